@@ -1,0 +1,3 @@
+"""Streaming anomaly detection."""
+
+__version__ = "0.1.0.dev0"

@@ -1,0 +1,1 @@
+"""Bytes in, batches out; verdicts in, bytes out."""

@@ -1,0 +1,87 @@
+"""A stream's settings. The engine narrows `detector` to the detectors that it has."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from aloof.model import limits
+from aloof.model.batch import field_key
+from aloof.model.times import DAY, DURATION_PATTERN, duration
+
+
+def _check_duration(text: str) -> str:
+    if not re.fullmatch(DURATION_PATTERN, text) or not 0 < duration(text) <= 36_500 * DAY:
+        raise ValueError("a duration is above 0, at most 100 years, and written like 90s, 15m, 1h30m or 7d")
+    return text
+
+
+Duration = Annotated[str, Field(max_length=64, examples=["24h"]), AfterValidator(_check_duration)]
+FieldName = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
+FieldNames = Annotated[list[FieldName], Field(max_length=limits.FIELDS)]
+Scale = Literal["auto", "none", "range", "standard", "robust"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class WindowConfig(Section):
+    size: int = Field(4096, ge=2, le=limits.WINDOW_SIZE, description="The most points that an entity remembers.")
+    age: Duration | None = Field(None, description="Points this much older than the newest one leave the window.")
+
+
+class DetectorConfig(Section):
+    name: str
+
+
+class FeaturesConfig(Section):
+    scale: Scale = Field("auto", description="How features are brought to one size. It follows the window.")
+    include: FieldNames | None = Field(None, description="Only these fields are features. Default: every number.")
+    exclude: FieldNames = Field([], description="These fields only travel with the point.")
+    time: FieldName | None = Field(None, description="The field that holds the time, if its name is not a usual one.")
+    weights: dict[FieldName, Annotated[float, Field(ge=1e-9, le=1e9)]] = Field(
+        {}, max_length=limits.FIELDS, description="Factors on features after scaling. Default: 1."
+    )
+    missing: Literal["nearest", "refuse"] = Field(
+        "nearest", description="Take a missing value from the nearest point in the window, or refuse the request."
+    )
+
+
+class AlertingConfig(Section):
+    threshold: float | None = Field(
+        None, ge=1e-100, le=1e100, description="A fixed score at which severity is 1. Default: learnt from the stream."
+    )
+
+
+class HistoryConfig(Section):
+    size: int = Field(20_000, ge=0, le=10_000_000, description="Points of each entity kept with their verdicts.")
+
+
+class StreamConfig(Section):
+    kind: Literal["series", "records"] = Field(
+        "series", description="`series`: points follow each other in time. `records`: independent rows."
+    )
+    window: WindowConfig = WindowConfig()
+    detector: DetectorConfig = DetectorConfig(name="auto")
+    features: FeaturesConfig = FeaturesConfig()
+    learn: Literal["all", "inliers", "none"] = Field("all", description="Which points enter the window.")
+    group_by: FieldNames | None = Field(
+        None, description="The labels that tell entities apart. Default: all for `series`, none for `records`."
+    )
+    alerting: AlertingConfig = AlertingConfig()
+    history: HistoryConfig = HistoryConfig()
+
+    @model_validator(mode="after")
+    def _one_role_each(self) -> Self:
+        named_in: dict[str, str] = {}
+        for setting, names in (
+            ("features.include", self.features.include or []),
+            ("features.exclude", self.features.exclude),
+            ("features.time", [self.features.time] if self.features.time else []),
+            ("group_by", self.group_by or []),
+        ):
+            for name in names:
+                if (other := named_in.setdefault(field_key(name), setting)) != setting:
+                    raise ValueError(f"{name!r} is in both {other} and {setting}, and a field has one role")
+        return self

@@ -1,0 +1,14 @@
+"""The stated limits. docs/api.md lists them for users."""
+
+BODY_BYTES = 64 * 2**20
+ROWS = 1_000_000
+FIELDS = 2_048
+CELLS = 8_000_000
+NAME_LENGTH = 256
+TEXT_LENGTH = 4_096
+ENTITIES = 10_000
+WINDOW_SIZE = 2_000_000
+NEIGHBOURS = 1_000
+
+# Squares and sums of such values still fit a float64.
+MAGNITUDE = 1e100

@@ -1,0 +1,39 @@
+"""The stored form of plain data: MessagePack, with arrays as an extension type."""
+
+from functools import cache
+from typing import Any, TypeVar, get_origin
+
+import msgspec
+import numpy as np
+
+T = TypeVar("T")
+_ARRAY = 1
+
+
+def _pack_array(array: np.ndarray) -> msgspec.msgpack.Ext:
+    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((array.dtype.str, array.shape, array.tobytes())))
+
+
+def _unpack_array(_code: int, data: memoryview) -> np.ndarray:
+    dtype, shape, content = msgspec.msgpack.decode(data, type=tuple[str, tuple[int, ...], memoryview])
+    return np.frombuffer(content, dtype).reshape(shape).copy()
+
+
+def _accept_array(kind: Any, value: Any) -> Any:
+    if not isinstance(value, get_origin(kind) or kind):
+        raise TypeError(f"expected {kind}, found {type(value)}")
+    return value
+
+
+@cache
+def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    return msgspec.msgpack.Decoder(kind, ext_hook=_unpack_array, dec_hook=_accept_array)
+
+
+def pack(value: object) -> bytes:
+    return msgspec.msgpack.encode(value, enc_hook=_pack_array)
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    value: T = _decoder(kind).decode(data)  # type: ignore[arg-type]
+    return value

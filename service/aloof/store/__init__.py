@@ -1,0 +1,1 @@
+"""Durable logs, checkpoints and events. A store knows nothing of detectors."""

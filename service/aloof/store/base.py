@@ -1,0 +1,181 @@
+"""The one interface to storage.
+
+A store holds named logs of opaque entries. An entry is first appended, which makes it durable, and later committed with
+its outcome, which publishes its events. Any process may commit any entry; the first to do so wins.
+
+Every call may be repeated after a lost reply with no further effect, except that `count_try` may count twice. Every call
+raises `Unavailable`, quickly, while the store is unreachable or full.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+FORMAT_VERSION = 1
+
+
+class Diverged(Exception):
+    """The log does not continue from this cursor: it was trimmed, deleted, lost its tail or had an entry set aside."""
+
+
+class Cursor(NamedTuple):
+    """A place in one history of a log. Positions count entries from 1; `Cursor()` is the start of any log."""
+
+    position: int = 0
+    chain: str = ""
+    """A hash of the previous entry's chain and this entry's token. It tells a reused position from the original."""
+    epoch: int = 0
+    """How many entries the log has set aside. What was worked out in an earlier epoch may include one of them."""
+
+
+class Entry(NamedTuple):
+    cursor: Cursor
+    body: bytes | None
+    """None once the entry is set aside."""
+
+
+class Tail(NamedTuple):
+    entries: list[Entry]
+    """Every entry after the cursor that was asked for."""
+    committed: int
+    """The watermark: every position up to this one is committed."""
+
+
+class Claim(NamedTuple):
+    """A client's idempotency key, and a digest of the request that it came with. Both are hexadecimal."""
+
+    key: str
+    fingerprint: str
+
+
+class Receipt(NamedTuple):
+    fingerprint: str
+    position: int
+    reply: bytes | None
+    """None until the entry is committed, and again when the reply has passed out of retention."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    token: str
+    """32 random hexadecimal digits, by which a repeated append is known."""
+    body: bytes
+    revises: bool = False
+    """Whether it changes how later requests are to be read, so that drafts made without seeing it are void."""
+    claim: Claim | None = None
+
+
+class Appended(NamedTuple):
+    tail: Tail
+    """What follows the caller's cursor, the new entry included."""
+    position: int | None
+    """None if nothing was appended: the key is known, or an entry that the caller has not seen revises the log."""
+    receipt: Receipt | None = None
+    """Set if another request already holds the draft's key."""
+
+
+class Event(NamedTuple):
+    stream: str
+    type: str
+    body: bytes
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What stands in for every entry up to its own. Blob names are never reused for other content."""
+
+    state: bytes
+    put: Mapping[str, bytes] = field(default_factory=dict)
+    drop: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    cursor: Cursor
+    events: Sequence[Event] = ()
+    reply: tuple[str, bytes] | None = None
+    """The entry's idempotency key, and what a repeat of the request is to get."""
+    checkpoint: Checkpoint | None = None
+
+
+class Snapshot(NamedTuple):
+    cursor: Cursor
+    """Of the newest checkpoint, or position 0 if there is none; in the log's present epoch."""
+    state: bytes | None
+    tail: Tail
+
+
+class EventPage(NamedTuple):
+    events: list[tuple[str, Event]]
+    """Each with the cursor that resumes after it."""
+    next: str
+    missed: int
+    """How many events after the given cursor, of any stream, left retention unread. 0 when no cursor was given."""
+
+
+@dataclass(frozen=True)
+class Retention:
+    events: int = 100_000
+    """The newest events, over all streams."""
+    keys: int = 100_000
+    """The newest idempotency keys of each log."""
+    reply_bytes: int = 4 * 2**20
+    """Replies of each log, oldest dropped first. The newest is kept whatever its size, and does not count."""
+    set_aside: int = 16
+    """The newest bodies set aside in each log, kept for an operator to look at."""
+
+
+class Store(Protocol):
+    description: str
+    """Where the data is, fit for a log line: no password."""
+
+    async def check(self) -> None:
+        """Connect if need be, and see that the store is fit. Raises `UnfitStore` or `Unavailable`.
+
+        Call it first, and then at intervals: a store that has failed may refuse all else until a check passes.
+        """
+
+    async def close(self) -> None: ...
+
+    async def load(self, log: str) -> Snapshot:
+        """The newest checkpoint and all that follows it. A log that does not exist is empty."""
+
+    async def read(self, log: str, after: Cursor) -> Tail:
+        """Raises `Diverged`."""
+
+    async def append(self, log: str, after: Cursor, draft: Draft) -> Appended:
+        """Add an entry at the end, wherever that is now, creating the log if need be. Raises `Diverged`."""
+
+    async def commit(self, log: str, outcomes: Sequence[Outcome], summary: bytes) -> int:
+        """Apply, atomically, those of these consecutive outcomes that lie past the watermark; return how many.
+
+        Their events are readable on return. The summary replaces the log's own if any outcome was applied. A checkpoint
+        trims the log through the checkpoint before it, so that a process that lags a little need not start over.
+        Raises `Diverged` if the last cursor is not in the log, or if the outcomes would leave a gap.
+        """
+
+    async def fetch(self, log: str, names: Sequence[str]) -> list[bytes | None]:
+        """Blobs that checkpoints have put; None for one that is gone."""
+
+    async def recall(self, log: str, key: str) -> Receipt | None: ...
+
+    async def count_try(self, log: str, cursor: Cursor) -> int:
+        """Note one more try at the entry after the watermark, and return their number. 0 for any other entry."""
+
+    async def set_aside(self, log: str, cursor: Cursor) -> None:
+        """Take the body out of the entry after the watermark, and start a new epoch. Does nothing for any other."""
+
+    async def delete(self, log: str) -> bool:
+        """Remove the log and all that belongs to it but its events. False if there was none."""
+
+    async def summaries(self) -> dict[str, bytes]:
+        """The summary of every log that has committed an entry."""
+
+    async def sweep(self) -> list[str]:
+        """Publish events that a dead process left behind, and name the logs that have uncommitted entries."""
+
+    async def events(self, after: str | None, stream: str | None, limit: int) -> EventPage:
+        """Events in the order written, from the oldest kept if `after` is None and from the end if it is "now".
+
+        The page is empty only when no more match. Raises `InvalidInput` for text that is no cursor.
+        """

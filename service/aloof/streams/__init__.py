@@ -1,0 +1,1 @@
+"""Joins engine and store: locks, cache, catch-up and recovery."""
