@@ -19,14 +19,14 @@ def field_key(name: str) -> str:
     return re.sub(r"\s+", "_", name.strip().casefold())
 
 
-class Field(Struct, frozen=True):
+class KnownField(Struct, frozen=True):
     """A field as the stream first met it. The config can override its role."""
 
     name: str
     role: Role
 
 
-Fields = dict[str, Field]
+Fields = dict[str, KnownField]
 """A stream's fields, by their keys."""
 
 
