@@ -1,0 +1,109 @@
+"""Finds the separator and the header in the first lines of a CSV file."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from aloof.formats.cells import TRUTHS, is_missing
+from aloof.formats.numbers import spells_number
+from aloof.formats.sorting import role_by_name
+from aloof.formats.times import spells_time
+from aloof.model import limits
+from aloof.model.batch import field_key
+from aloof.model.errors import Unreadable
+
+# The comma comes last: it also turns up in the numbers and names of files that use one of the others.
+_SEPARATORS = "\t;|,"
+_DECLARED_SEPARATOR = re.compile(r'"?sep=([^\w\r\n"])"?[,;\t ]*[\r\n]', re.IGNORECASE)
+_HEAD_CHARACTERS = 2**20
+_HEAD_RECORDS = 40
+
+
+class Layout(NamedTuple):
+    separator: str
+    header_line: int
+
+
+class _Record(NamedTuple):
+    line: int
+    length: int
+    cells: list[str]
+    """Without padding, up to the last that is filled."""
+    follows_gap: bool
+
+
+def find_layout(text: str) -> Layout:
+    head = text[:_HEAD_CHARACTERS]
+    declared = _DECLARED_SEPARATOR.match(head)
+    separators = [declared[1]] if declared else [mark for mark in _SEPARATORS if mark in head] or [","]
+    misfits: list[tuple[int, Layout]] = []
+    for separator in separators:
+        records = list(islice(_records(head, separator), 1 if declared else 0, _HEAD_RECORDS))
+        if (at := _header_among(records)) is None:
+            continue
+        layout, width, rows = Layout(separator, records[at].line), len(records[at].cells), records[at + 1 :]
+        fitting = sum(len(row.cells) <= width <= row.length for row in rows)
+        if declared or (width > 1 and 2 * fitting >= len(rows)):
+            return layout
+        misfits.append((width, layout))
+    width, layout = max(misfits, key=lambda misfit: misfit[0], default=(0, Layout(",", 1)))
+    if width > 1:
+        return layout  # Reading it will name the ragged row.
+    if len(misfits) == len(separators):
+        return layout._replace(separator=";") if layout.separator == "," else layout  # One column: 0,93 is a number.
+    raise Unreadable(
+        "The file has no header: it starts with values.", "Add a first line that names the columns, such as time,cpu."
+    )
+
+
+def _records(head: str, separator: str) -> Iterator[_Record]:
+    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+    line, follows_gap = 1, False
+    try:
+        for record in reader:
+            cells = [cell.strip() for cell in record[: limits.FIELDS + 1]]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield _Record(line, len(record), cells, follows_gap)
+            line, follows_gap = reader.line_num + 1, not cells
+    except csv.Error:
+        # The full read meets the same fault and reports it; until then the line stands in as a name.
+        yield _Record(line, 1, ["unreadable"], follows_gap)
+
+
+def _is_value(cell: str) -> bool:
+    return cell.lower() in TRUTHS or spells_number(cell) or spells_time(cell)
+
+
+def _is_names(record: _Record) -> bool:
+    """Whole numbers pass as names only in a line such as `time,1,2`."""
+    values = [cell for cell in record.cells if _is_value(cell)]
+    return not values or (all(map(str.isdigit, values)) and role_by_name(field_key(record.cells[0])) == "time")
+
+
+def _header_among(records: list[_Record]) -> int | None:
+    """The first line of names, unless a later one shows it to be a title by being wider, or set off by a gap."""
+    header: int | None = None
+    widest, has_rows = 0, False
+    for at, record in enumerate(records):
+        width = len(record.cells)
+        if not _is_names(record):
+            if _is_value(record.cells[0]) and (width > 1 or header is not None) and width >= widest:
+                break  # Surely data, where `Exported,2026-03-01` may still be part of a title.
+            has_rows |= header is not None and 1 < width <= len(records[header].cells)
+        elif at == 0 or (width > widest and widest == 1):
+            header = at
+        elif width > widest or (width == widest and record.follows_gap and not has_rows):
+            header = at if _heads_data(record, records[at + 1 : at + 2]) else header
+        widest = max(widest, width)
+    return header
+
+
+def _heads_data(record: _Record, following: list[_Record]) -> bool:
+    if any(cell and is_missing(cell) for cell in record.cells):
+        return False
+    return any(row.length >= len(record.cells) and not _is_names(row) for row in following)

@@ -1,0 +1,113 @@
+"""The time of each point, from the columns that may hold it."""
+
+import re
+
+import numpy as np
+
+from aloof.formats.cells import is_missing, label_text
+from aloof.formats.numbers import PLAIN
+from aloof.formats.sorting import TIME_KEYS
+from aloof.formats.table import Cells, Column, DateOrder, Table
+from aloof.formats.times import EARLIEST, LATEST, SECONDS_BELOW, is_clock, order_shown, read_time
+from aloof.model.arrays import Ints
+from aloof.model.errors import InvalidInput
+from aloof.model.times import DAY, SECOND
+
+_FEWEST_TO_VECTORISE = 16
+_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
+_ISO_SHAPE = re.compile(r"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,9})?)?(?P<zone>Z|[+-]00:00)?)?")
+_COMPACT_DATE = re.compile(r"(?:19|20)[0-9]{6}")
+_MIDNIGHT = re.compile(r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$")
+
+
+def read_times(table: Table, columns: list[Column], arrived: int) -> tuple[Ints, list[Column]]:
+    """The times, and the cells of these columns that gave way to another and so only travel."""
+    if not columns:
+        return np.full(len(table), arrived, np.int64), []
+    if len(columns) == 1:
+        return _read_column(table, columns[0], arrived), []
+    columns = sorted(columns, key=lambda column: TIME_KEYS.index(column.key))
+    times = np.full(len(table), arrived, np.int64)
+    is_settled = np.zeros(len(table), np.bool_)
+    unused = []
+    for column in _with_clocks_dated(columns):
+        is_filled = np.array([not is_missing(cell) for cell in column.cells], np.bool_)
+        is_used = is_filled & ~is_settled
+        times[is_used] = _read_column(table, _only(column, is_used.tolist()), arrived)[is_used]
+        if (gave_way := is_filled & is_settled).any():
+            unused.append(_only(column, gave_way.tolist()))
+        is_settled |= is_filled
+    return times, unused
+
+
+def _only(column: Column, keep: list[bool]) -> Column:
+    cells = [cell if kept else None for cell, kept in zip(column.cells, keep, strict=True)]
+    return Column(column.name, column.key, cells)
+
+
+def _with_clocks_dated(columns: list[Column]) -> list[Column]:
+    """Move each time of day in `time` to the end of its row's `date`."""
+    *fuller, clock, day = columns
+    if (clock.key, day.key) != ("time", "date"):
+        return columns
+    clocks, days = list(clock.cells), list(day.cells)
+    for row, cell in enumerate(days):
+        is_pair = isinstance(cell, str | int) and not is_missing(cell) and is_clock(clocks[row])
+        if is_pair and all(is_missing(column.cells[row]) for column in fuller):
+            days[row], clocks[row] = f"{_MIDNIGHT.sub('', str(cell).strip())} {clocks[row]}", None
+    return [*fuller, Column(clock.name, clock.key, clocks), Column(day.name, day.key, days)]
+
+
+def _read_column(table: Table, column: Column, arrived: int) -> Ints:
+    order: DateOrder | None = table.options.date_order
+    order_is_sought = order is None
+
+    def read(cell: object) -> int:
+        if is_missing(cell):
+            return arrived
+        if column.key == "date" and _COMPACT_DATE.fullmatch(text := label_text(cell) or ""):
+            cell = f"{text} 00:00"  # In a field of this name, 20260301 is not Unix seconds.
+        return read_time(cell, order)
+
+    if len(table) == 1:
+        return np.array(table.convert(column.name, column.cells, read), np.int64)
+    times = np.empty(len(table), np.int64)
+    for start, cells in column.blocks():
+        block = None
+        if len(cells) >= _FEWEST_TO_VECTORISE and (block := _read_iso(cells)) is None and column.key != "date":
+            block = _read_unix(cells)
+        if block is None and order_is_sought:
+            order, order_is_sought = next(filter(None, map(order_shown, column.cells)), None), False
+        times[start : start + len(cells)] = table.convert(column.name, cells, read, start) if block is None else block
+    return times
+
+
+def _read_iso(cells: Cells) -> Ints | None:
+    """All the cells at once if they are ISO times of one shape and one zone, else None."""
+    first = cells[0]
+    if not isinstance(first, str) or not (shape := _ISO_SHAPE.fullmatch(first.translate(_DIGITS_TO_ZERO))):
+        return None
+    zone = first[len(first) - len(shape["zone"] or "") :]
+    try:
+        joined = "\n".join(cells) + "\n"
+        if joined.translate(_DIGITS_TO_ZERO) != f"{shape[0]}\n" * len(cells):
+            return None
+        local = joined.split(f"{zone}\n")[:-1] if zone else cells
+        if len(local) != len(cells):
+            return None
+        times = np.array(local, "datetime64[us]").view(np.int64)
+        times += read_time(first, None) - times[0]  # The zone's offset.
+    except (TypeError, ValueError, InvalidInput):
+        return None
+    return times if times.min() >= EARLIEST + DAY and times.max() <= LATEST else None
+
+
+def _read_unix(cells: Cells) -> Ints | None:
+    """All the cells at once if they are Unix seconds or milliseconds, else None."""
+    if (clean := PLAIN.read_clean(cells)) is None:
+        return None
+    numbers = np.frombuffer(clean)
+    # Above this range a float drops digits; below it are true and false, which are no times.
+    if not (numbers.min() > 1 and numbers.max() < 100 * SECONDS_BELOW):
+        return None
+    return np.rint(numbers * np.where(numbers < SECONDS_BELOW, SECOND, 1000)).astype(np.int64)
