@@ -3,8 +3,9 @@
 A store holds named logs of opaque entries. An entry is first appended, which makes it durable, and later committed with
 its outcome, which publishes its events. Any process may commit any entry; the first to do so wins.
 
-Every call may be repeated after a lost reply with no further effect, except that `count_try` may count twice. Every call
-raises `Unavailable`, quickly, while the store is unreachable or full.
+Every call may be repeated after a lost reply with no further effect, except that `count_try` may count twice. A call
+may repeat itself that way, so `commit` can return 0, and `delete` False, for work that it did. Every call raises
+`Unavailable`, quickly, while the store is unreachable; while it is full, those that need room do.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,10 @@ class Diverged(Exception):
 
 
 class Cursor(NamedTuple):
-    """A place in one history of a log. Positions count entries from 1; `Cursor()` is the start of any log."""
+    """A place in one history of a log. Positions count entries from 1; `Cursor()` is the start of any log.
+
+    Position 0 is valid in every epoch, for as long as the log's start is untrimmed.
+    """
 
     position: int = 0
     chain: str = ""
@@ -118,7 +122,7 @@ class Retention:
     events: int = 100_000
     """The newest events, over all streams."""
     keys: int = 100_000
-    """The newest idempotency keys of each log."""
+    """The newest idempotency keys of each log. No more replies than this are kept either."""
     reply_bytes: int = 4 * 2**20
     """Replies of each log, oldest dropped first. The newest is kept whatever its size, and does not count."""
     set_aside: int = 16
@@ -144,7 +148,10 @@ class Store(Protocol):
         """Raises `Diverged`."""
 
     async def append(self, log: str, after: Cursor, draft: Draft) -> Appended:
-        """Add an entry at the end, wherever that is now, creating the log if need be. Raises `Diverged`."""
+        """Add an entry at the end, wherever that is now, creating the log if need be. Raises `Diverged`.
+
+        A draft whose token is among the entries after the cursor gets that entry's position, and no receipt.
+        """
 
     async def commit(self, log: str, outcomes: Sequence[Outcome], summary: bytes) -> int:
         """Apply, atomically, those of these consecutive outcomes that lie past the watermark; return how many.

@@ -1,0 +1,70 @@
+"""Concurrent calls gathered into batches, so that they share a round trip or an fsync."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+Request = TypeVar("Request")
+
+BATCH_CALLS = 256
+BATCH_BYTES = 4 * 2**20
+
+
+class Call(NamedTuple, Generic[Request]):
+    request: Request
+    size: int
+    answer: asyncio.Future[Any]
+
+    def settle(self, result: object) -> None:
+        """Return this to the caller, or raise it if it is an exception. The caller may have given up."""
+        if self.answer.done():
+            return
+        if isinstance(result, Exception):
+            self.answer.set_exception(result)
+        else:
+            self.answer.set_result(result)
+
+
+class Batcher(Generic[Request]):
+    """Serves one batch at a time. Whatever arrives meanwhile forms the next, so a lone call never waits for company."""
+
+    def __init__(self, serve: Callable[[list[Call[Request]]], Awaitable[None]]) -> None:
+        self._serve = serve
+        self._waiting: deque[Call[Request]] = deque()
+        self._pump: asyncio.Task[None] | None = None
+
+    def submit(self, request: Request, size: int = 0) -> asyncio.Future[Any]:
+        loop = asyncio.get_running_loop()
+        answer = loop.create_future()
+        self._waiting.append(Call(request, size, answer))
+        if self._pump is None or self._pump.done():
+            self._pump = loop.create_task(self._serve_all())
+        return answer
+
+    def withdraw_waiting(self) -> list[Call[Request]]:
+        calls = list(self._waiting)
+        self._waiting.clear()
+        return calls
+
+    async def finish(self) -> None:
+        if self._pump is not None and not self._pump.done():
+            await asyncio.wait([self._pump])
+
+    async def _serve_all(self) -> None:
+        while batch := self._next_batch():
+            try:
+                await self._serve(batch)
+            except Exception as error:
+                for call in batch:
+                    call.settle(error)
+
+    def _next_batch(self) -> list[Call[Request]]:
+        batch: list[Call[Request]] = []
+        size = 0
+        while self._waiting and len(batch) < BATCH_CALLS and size < BATCH_BYTES:
+            call = self._waiting.popleft()
+            if not call.answer.cancelled():
+                batch.append(call)
+                size += call.size
+        return batch

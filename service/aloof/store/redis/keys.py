@@ -1,0 +1,33 @@
+"""The key layout. Changing any of it changes the format version."""
+
+import zlib
+from functools import lru_cache
+
+PARTITIONS = 64
+
+FORMAT_KEY = "aloof:format"
+EVENT_KEYS = ("aloof:{events}", "aloof:{events}:relay")
+
+# In the order in which lua/_log.lua names them.
+LOG_PARTS = ("log", "heads", "bodies", "blobs", "staged", "claims", "claim-order", "replies", "reply-order", "aside")
+SHARED_PARTS = ("summaries", "unfinished", "outbox", "parcels")
+
+
+def partition_of(log: str) -> int:
+    return zlib.crc32(log.encode()) % PARTITIONS
+
+
+def partition_key(partition: int, part: str) -> str:
+    return f"aloof:{{{partition:02}}}:{part}"
+
+
+@lru_cache(maxsize=1024)
+def log_keys(log: str) -> tuple[str, ...]:
+    """The name comes last, where braces and colons in it can change neither the slot nor the meaning of a key."""
+    partition = partition_of(log)
+    parts = (*(f"{part}:{log}" for part in LOG_PARTS), *SHARED_PARTS)
+    return tuple(partition_key(partition, part) for part in parts)
+
+
+def outbox_keys(partition: int) -> tuple[str, ...]:
+    return tuple(partition_key(partition, part) for part in ("outbox", "parcels", "relayed"))

@@ -1,0 +1,33 @@
+-- Blobs and parcels go straight to their final place, so that a commit copies nothing. Until then STAGED lists each,
+-- with the position that it is for: it is hidden from readers, and removed if the watermark passes without it.
+local HOMES = {blob = BLOBS, parcel = PARCELS}
+
+local function label_of(kind, name) return kind .. ' ' .. name end
+
+local function stage_pieces()
+  for _ = 1, next_number() do
+    local position, kind, name, content = next_number(), next_word(), next_word(), next_word()
+    local staged_for = tonumber(redis.call('HGET', STAGED, label_of(kind, name)))
+    local live = not staged_for and redis.call('HEXISTS', HOMES[kind], name) == 1
+    if position > log.committed and not live then
+      redis.call('HSET', HOMES[kind], name, content)
+      redis.call('HSET', STAGED, label_of(kind, name), math.max(position, staged_for or 0))
+    end
+  end
+end
+
+local function unstage(kind, name) redis.call('HDEL', STAGED, label_of(kind, name)) end
+
+local function discard(kind, name)
+  redis.call('HDEL', HOMES[kind], name)
+  unstage(kind, name)
+end
+
+local function discard_staged_through(position)
+  local staged = redis.call('HGETALL', STAGED)
+  for at = 1, #staged, 2 do
+    if tonumber(staged[at + 1]) <= position then discard(string.match(staged[at], '^(%a+) (.*)$')) end
+  end
+end
+
+local function may_commit(first, last) return first <= log.committed + 1 and holds(last) end

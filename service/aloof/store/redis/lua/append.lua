@@ -1,0 +1,35 @@
+#!lua
+-- The one script without allow-oom: a full Redis refuses it before it runs, and goes on finishing what it has.
+-- Returns the page as it was before, the entry's position, another request's receipt, and the new entry's cursor.
+--include _log
+--include _page
+--include _receipt
+local after, token, revises, body = next_cursor(), next_word(), next_word() == '1', next_word()
+local key, fingerprint, keys_kept = next_word(), next_word(), next_number()
+if not holds(after) then return false end
+
+local page, revised = page_after(after.position), false
+if after.position < log.last then
+  for offset, text in ipairs(redis.call('LRANGE', HEADS, index_of(after.position + 1), -1)) do
+    local head = parse_head(text)
+    if head.token == token then return {page, after.position + offset, false, false} end
+    revised = revised or head.revises
+  end
+end
+local receipt = key ~= '' and receipt_for(key)
+if receipt or revised then return {page, false, receipt, false} end
+
+local position = log.last + 1
+local previous = after.position == log.last and after.chain or chain_at(log.last)
+local chain = string.sub(redis.sha1hex(previous .. token), 1, 16)
+redis.call('RPUSH', HEADS, format_head({chain = chain, token = token, revises = revises, size = #body}))
+redis.call('RPUSH', BODIES, body)
+redis.call('HSET', LOG, 'last', position)
+redis.call('SADD', UNFINISHED, log.name)
+if key ~= '' then
+  redis.call('HSET', CLAIMS, key, position .. ' ' .. fingerprint)
+  for _ = 1, redis.call('RPUSH', CLAIM_ORDER, key) - keys_kept do
+    redis.call('HDEL', CLAIMS, redis.call('LPOP', CLAIM_ORDER))
+  end
+end
+return {page, position, false, {chain, log.epoch}}

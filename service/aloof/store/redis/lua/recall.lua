@@ -1,0 +1,4 @@
+#!lua flags=no-writes
+--include _log
+--include _receipt
+return receipt_for(next_word())

@@ -1,0 +1,89 @@
+"""A commit laid out for the scripts: its bulk in pieces of bounded size, and a small plan that refers to them."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from aloof.store.base import Event, Outcome
+from aloof.store.redis.link import Word
+from aloof.store.redis.scripts import CALL_BYTES, CALL_ITEMS
+
+Item = TypeVar("Item")
+
+PARCEL_BYTES = 2**18
+
+
+class Piece(NamedTuple):
+    position: int
+    kind: str
+    """Either "blob", or "parcel" for some of one outcome's events."""
+    name: str
+    content: bytes
+
+
+class Layout:
+    def __init__(self, log: str, outcomes: Sequence[Outcome]) -> None:
+        self._log, self._outcomes = log, outcomes
+        self._parcel_names: list[list[str]] = [[] for _ in outcomes]
+
+    def loads(self) -> Iterator[list[Piece]]:
+        """Made on demand, so that a large commit neither doubles in memory nor holds up the event loop."""
+        return _groups(self._pieces(), lambda piece: len(piece.content), CALL_BYTES)
+
+    def plan(self, reply_bytes: int) -> list[Word]:
+        """What lua/commit.lua reads after the pieces. Complete once every load has been made."""
+        checkpoints = [outcome.checkpoint for outcome in self._outcomes if outcome.checkpoint]
+        words: list[Word] = [checkpoints[-1].state if checkpoints else b""]
+        for outcome, parcels, reply in zip(self._outcomes, self._parcel_names, self._replies(reply_bytes), strict=True):
+            put, drop = (outcome.checkpoint.put, outcome.checkpoint.drop) if outcome.checkpoint else ({}, ())
+            words += [int(outcome.checkpoint is not None), *reply]
+            words += [len(parcels), *parcels, len(put), *put, len(drop), *drop]
+        return words
+
+    def _pieces(self) -> Iterator[Piece]:
+        for outcome, names in zip(self._outcomes, self._parcel_names, strict=True):
+            position = outcome.cursor.position
+            for events in _groups(outcome.events, lambda event: len(event.body), PARCEL_BYTES):
+                parcel = msgspec.msgpack.encode(events)
+                # Named after its content, so that tries at the same commit do not pile up copies.
+                origin = repr((self._log, outcome.cursor, len(names))).encode()
+                names.append(hashlib.sha256(origin + parcel).hexdigest()[:32])
+                yield Piece(position, "parcel", names[-1], parcel)
+            if outcome.checkpoint:
+                yield from (Piece(position, "blob", name, blob) for name, blob in outcome.checkpoint.put.items())
+
+    def _replies(self, reply_bytes: int) -> list[tuple[int, bytes]]:
+        """Each outcome's reply and its size, -1 for none. One that retention will drop at once is not sent."""
+        replies: list[tuple[int, bytes]] = []
+        counted: int | None = None
+        for outcome in reversed(self._outcomes):
+            if outcome.reply is None:
+                replies.append((-1, b""))
+                continue
+            reply = outcome.reply[1]
+            counted = 0 if counted is None else counted + len(reply)
+            replies.append((len(reply), reply if counted <= reply_bytes else b""))
+        return replies[::-1]
+
+
+def load_words(load: Sequence[Piece]) -> list[Word]:
+    return [len(load), *(word for piece in load for word in piece)]
+
+
+def open_parcel(parcel: bytes) -> list[Event]:
+    return msgspec.msgpack.decode(parcel, type=list[Event])
+
+
+def _groups(items: Iterable[Item], size_of: Callable[[Item], int], most_bytes: int) -> Iterator[list[Item]]:
+    group: list[Item] = []
+    size = 0
+    for item in items:
+        if group and (len(group) == CALL_ITEMS or size + size_of(item) > most_bytes):
+            yield group
+            group, size = [], 0
+        group.append(item)
+        size += size_of(item)
+    if group:
+        yield group

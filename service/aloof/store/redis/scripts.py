@@ -1,0 +1,42 @@
+"""The Lua scripts, each joined to the shared files that it names in `--include` lines."""
+
+import hashlib
+import re
+from importlib.resources import files
+from typing import NamedTuple
+
+# What one call may carry or return, give or take one value. Redis serves nobody else while a script runs.
+CALL_BYTES = 2 * 2**20
+CALL_ITEMS = 500
+
+
+class Script(NamedTuple):
+    source: bytes
+    digest: str
+
+
+def _read(name: str) -> str:
+    text = (files(__package__) / "lua" / f"{name}.lua").read_text(encoding="utf-8")
+    return re.sub(r"^--include (\w+)$", lambda line: _read(line[1]), text, flags=re.MULTILINE)
+
+
+def _load(name: str) -> Script:
+    shebang, _, body = _read(name).partition("\n")
+    source = f"{shebang}\nlocal CALL_BYTES, CALL_ITEMS = {CALL_BYTES}, {CALL_ITEMS}\n{body}".encode()
+    return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest())
+
+
+APPEND = _load("append")
+COMMIT = _load("commit")
+COUNT_TRY = _load("count_try")
+DELETE = _load("delete")
+FETCH = _load("fetch")
+FORMAT = _load("format")
+LOAD = _load("load")
+PUBLISH = _load("publish")
+READ = _load("read")
+RECALL = _load("recall")
+SCAN_EVENTS = _load("scan_events")
+SET_ASIDE = _load("set_aside")
+STAGE = _load("stage")
+TAKE = _load("take")

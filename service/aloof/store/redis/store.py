@@ -1,0 +1,184 @@
+"""The `Store` interface over Redis."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from aloof.model.errors import AloofError, Unavailable
+from aloof.store.base import (
+    Appended,
+    Cursor,
+    Diverged,
+    Draft,
+    Entry,
+    Event,
+    EventPage,
+    Outcome,
+    Receipt,
+    Retention,
+    Snapshot,
+    Tail,
+)
+from aloof.store.feed import Chunk, Mark, read_page
+from aloof.store.redis import scripts
+from aloof.store.redis.address import Address
+from aloof.store.redis.fitness import require_fit
+from aloof.store.redis.keys import EVENT_KEYS, PARTITIONS, log_keys, partition_key, partition_of
+from aloof.store.redis.link import Link, Word
+from aloof.store.redis.pieces import Layout, load_words
+from aloof.store.redis.relay import Relay
+from aloof.store.rules import require_consecutive
+
+
+class RedisStore:
+    def __init__(self, address: Address, retention: Retention, accept_data_loss: bool) -> None:
+        self.description = address.description
+        self._retention, self._accept_data_loss = retention, accept_data_loss
+        self._link = Link(address)
+        self._relays = [Relay(self._link, partition, retention.events) for partition in range(PARTITIONS)]
+
+    async def check(self) -> None:
+        try:
+            await require_fit(self._link, self.description, self._accept_data_loss)
+        except AloofError as fault:
+            self._link.fault = fault
+            raise
+        self._link.fault = None
+
+    async def close(self) -> None:
+        await self._link.close()
+
+    async def load(self, log: str) -> Snapshot:
+        while True:
+            position, chain, epoch, state, page = await self._run(scripts.LOAD, log)
+            cursor = Cursor(position, chain.decode(), epoch)
+            with suppress(Diverged):  # The log moved on between two pages, so there is a newer start.
+                return Snapshot(cursor, state, await self._whole_tail(log, cursor, page))
+
+    async def read(self, log: str, after: Cursor) -> Tail:
+        return await self._whole_tail(log, after, await self._follow(scripts.READ, log, after))
+
+    async def append(self, log: str, after: Cursor, draft: Draft) -> Appended:
+        words = (draft.token, int(draft.revises), draft.body, *(draft.claim or ("", "")), self._retention.keys)
+        page, position, receipt, added = await self._follow(scripts.APPEND, log, after, *words)
+        try:
+            tail = await self._whole_tail(log, after, page)
+        except Diverged:
+            if position is None:
+                raise
+            # Diverged would tell the caller that nothing was stored, and that it may append again.
+            raise Unavailable(
+                "The request was stored, but the stream moved on before it could be answered.",
+                "Repeat it with the same idempotency key.",
+            ) from None
+        if added and len(tail.entries) < position - after.position:
+            chain, epoch = added
+            tail.entries.append(Entry(Cursor(position, chain.decode(), epoch), draft.body))
+        return Appended(tail, position, _receipt(receipt))
+
+    async def commit(self, log: str, outcomes: Sequence[Outcome], summary: bytes) -> int:
+        if not outcomes:
+            return 0
+        require_consecutive(outcomes)
+        first, last = outcomes[0].cursor.position, outcomes[-1].cursor
+        layout = Layout(log, outcomes)
+        loads = layout.loads()
+        load = next(loads, [])
+        committed = 0
+        for following in loads:  # The last load travels with the commit itself.
+            if load[-1].position > committed:
+                committed = await self._follow(scripts.STAGE, log, last, first, *load_words(load))
+            load = following
+        kept = self._retention
+        words = (first, *load_words(load), summary, kept.keys, kept.reply_bytes, *layout.plan(kept.reply_bytes))
+        applied: int = await self._follow(scripts.COMMIT, log, last, *words)
+        if any(outcome.events for outcome in outcomes):
+            await self._relays[partition_of(log)].flush()
+        return applied
+
+    async def fetch(self, log: str, names: Sequence[str]) -> list[bytes | None]:
+        blobs: list[bytes | None] = []
+        while wanted := names[len(blobs) : len(blobs) + scripts.CALL_ITEMS]:
+            blobs += await self._run(scripts.FETCH, log, *wanted)
+        return blobs
+
+    async def recall(self, log: str, key: str) -> Receipt | None:
+        return _receipt(await self._run(scripts.RECALL, log, key))
+
+    async def count_try(self, log: str, cursor: Cursor) -> int:
+        return int(await self._run(scripts.COUNT_TRY, log, *cursor))
+
+    async def set_aside(self, log: str, cursor: Cursor) -> None:
+        await self._run(scripts.SET_ASIDE, log, *cursor, self._retention.set_aside)
+
+    async def delete(self, log: str) -> bool:
+        return bool(await self._run(scripts.DELETE, log))
+
+    async def summaries(self) -> dict[str, bytes]:
+        words = await self._scan_partitions("HSCAN", "summaries")
+        return {name.decode(): summary for name, summary in zip(words[::2], words[1::2], strict=True)}
+
+    async def sweep(self) -> list[str]:
+        await _in_every_partition(lambda partition: self._relays[partition].flush())
+        return sorted({name.decode() for name in await self._scan_partitions("SSCAN", "unfinished")})
+
+    async def events(self, after: str | None, stream: str | None, limit: int) -> EventPage:
+        return await read_page(self._scan_events, after, stream, limit)
+
+    async def _run(self, script: scripts.Script, log: str, *words: Word) -> Any:
+        return await self._link.run(script, log_keys(log), log, *words)
+
+    async def _follow(self, script: scripts.Script, log: str, cursor: Cursor, *words: Word) -> Any:
+        """Run a script that answers nil if the cursor is not in the log."""
+        reply = await self._run(script, log, *cursor, *words)
+        if reply is None:
+            raise Diverged
+        return reply
+
+    async def _whole_tail(self, log: str, after: Cursor, page: list[Any]) -> Tail:
+        """Read on from a first page until the end that it saw."""
+        end, committed, epoch, rows = page
+        entries: list[Entry] = []
+        while True:
+            for chain, body in rows:
+                after = Cursor(after.position + 1, chain.decode(), epoch)
+                entries.append(Entry(after, body))
+            if after.position >= end:
+                return Tail(entries, committed)
+            *_, rows = await self._follow(scripts.READ, log, after)
+            if not rows:
+                raise Diverged  # Redis has lost the rest.
+
+    async def _scan_partitions(self, command: str, part: str) -> list[bytes]:
+        found: list[bytes] = []
+
+        async def scan(partition: int) -> None:
+            key, place = partition_key(partition, part), None
+            while place != b"0":
+                place, words = await self._link.call(command, key, place or 0, "COUNT", scripts.CALL_ITEMS)
+                found.extend(words)
+
+        await _in_every_partition(scan)
+        return found
+
+    async def _scan_events(self, after: Mark, stream: str | None, count: int) -> Chunk:
+        wanted = () if stream is None else (stream,)
+        reply = await self._link.run(scripts.SCAN_EVENTS, EVENT_KEYS, f"{after.time}-{after.number}", count, *wanted)
+        era, now, newest, kept, rows, reached = reply
+        matches = [(_mark(place), Event(name.decode(), kind.decode(), body)) for place, name, kind, body in rows]
+        return Chunk(era.decode(), now, _mark(newest), kept, matches, _mark(reached))
+
+
+async def _in_every_partition(work: Callable[[int], Awaitable[None]]) -> None:
+    for failure in await asyncio.gather(*map(work, range(PARTITIONS)), return_exceptions=True):
+        if failure is not None:
+            raise failure
+
+
+def _receipt(reply: list[Any] | None) -> Receipt | None:
+    return None if reply is None else Receipt(reply[0].decode(), reply[1], reply[2])
+
+
+def _mark(stream_id: bytes) -> Mark:
+    return Mark(*map(int, stream_id.split(b"-")))

@@ -1,0 +1,66 @@
+"""The `Store` interface over one SQLite file."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from aloof.store.base import Appended, Cursor, Draft, EventPage, Outcome, Receipt, Retention, Snapshot, Tail
+from aloof.store.feed import Chunk, Mark, read_page
+from aloof.store.sqlite.events import scan
+from aloof.store.sqlite.log import Log
+from aloof.store.sqlite.worker import Result, Worker
+
+
+class SqliteStore:
+    def __init__(self, path: Path, retention: Retention) -> None:
+        self.description = f"sqlite:///{path}"
+        self._retention = retention
+        self._worker = Worker(path)
+
+    async def check(self) -> None:
+        await self._worker.open()
+
+    async def close(self) -> None:
+        await self._worker.close()
+
+    async def load(self, log: str) -> Snapshot:
+        return await self._on(log, Log.load)
+
+    async def read(self, log: str, after: Cursor) -> Tail:
+        return await self._on(log, lambda it: it.read(after))
+
+    async def append(self, log: str, after: Cursor, draft: Draft) -> Appended:
+        return await self._on(log, lambda it: it.append(after, draft))
+
+    async def commit(self, log: str, outcomes: Sequence[Outcome], summary: bytes) -> int:
+        return await self._on(log, lambda it: it.commit(outcomes, summary))
+
+    async def fetch(self, log: str, names: Sequence[str]) -> list[bytes | None]:
+        return await self._on(log, lambda it: it.fetch(names))
+
+    async def recall(self, log: str, key: str) -> Receipt | None:
+        return await self._on(log, lambda it: it.recall(key))
+
+    async def count_try(self, log: str, cursor: Cursor) -> int:
+        return await self._on(log, lambda it: it.count_try(cursor))
+
+    async def set_aside(self, log: str, cursor: Cursor) -> None:
+        await self._on(log, lambda it: it.set_aside(cursor))
+
+    async def delete(self, log: str) -> bool:
+        return await self._on(log, Log.delete)
+
+    async def summaries(self) -> dict[str, bytes]:
+        return await self._worker.run(lambda db: dict(db.execute("SELECT name, summary FROM logs WHERE committed > 0")))
+
+    async def sweep(self) -> list[str]:
+        query = "SELECT name FROM logs WHERE committed < last ORDER BY name"
+        return await self._worker.run(lambda db: [name for (name,) in db.execute(query)])
+
+    async def events(self, after: str | None, stream: str | None, limit: int) -> EventPage:
+        return await read_page(self._scan_events, after, stream, limit)
+
+    async def _on(self, log: str, action: Callable[[Log], Result]) -> Result:
+        return await self._worker.run(lambda db: action(Log(db, log, self._retention)))
+
+    async def _scan_events(self, after: Mark, stream: str | None, count: int) -> Chunk:
+        return await self._worker.run(lambda db: scan(db, after, stream, count))
