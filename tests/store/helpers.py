@@ -5,6 +5,9 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
+import pytest
+
+from aloof.model.errors import UnfitStore
 from aloof.store.base import Checkpoint, Claim, Cursor, Draft, Event, Outcome, Store
 from aloof.store.open import open_store
 
@@ -19,6 +22,13 @@ async def opened(url: str, **options: Any) -> AsyncIterator[Store]:
         yield store
     finally:
         await store.close()
+
+
+async def refusal_of(url: str) -> str:
+    with pytest.raises(UnfitStore) as refusal:
+        async with opened(url):
+            pass
+    return str(refusal.value)
 
 
 def draft(body: bytes = b"body", *, revises: bool = False, key: str | None = None) -> Draft:

@@ -1,0 +1,183 @@
+"""Keys, staging and the relay."""
+
+import asyncio
+
+import pytest
+from redis.crc import key_slot
+
+from aloof.model.errors import Unavailable
+from aloof.store.base import Checkpoint, Diverged, Outcome, Retention
+from aloof.store.redis import keys, scripts
+from aloof.store.redis.link import Link
+from tests.store.helpers import START, add, busy_round, emit, numbered, numbers_after, opened
+
+pytestmark = pytest.mark.anyio
+
+LASTING_KEYS = {keys.FORMAT_KEY, *keys.EVENT_KEYS, keys.partition_key(keys.partition_of("a"), "relayed")}
+
+
+@pytest.fixture
+def admin(redis_server):
+    with redis_server.client() as client:
+        yield client
+
+
+@pytest.fixture
+async def store(redis_url):
+    async with opened(redis_url) as store:
+        yield store
+
+
+@pytest.fixture
+def before(monkeypatch):
+    """Arranges for an action to come just before the next run of a script."""
+    run, actions = Link.run, {}
+
+    async def intercepted(link, script, *arguments, **options):
+        if action := actions.pop(script, None):
+            await action()
+        return await run(link, script, *arguments, **options)
+
+    monkeypatch.setattr(Link, "run", intercepted)
+    return actions.__setitem__
+
+
+async def die():
+    raise Unavailable("The process died.", "")
+
+
+def stored_keys(admin) -> set[str]:
+    return {key.decode() for key in admin.scan_iter()}
+
+
+def bulky(cursor) -> Outcome:
+    blobs = {name: bytes(scripts.CALL_BYTES) for name in "xyz"}
+    return Outcome(cursor, numbered("a", range(1200)), checkpoint=Checkpoint(b"s", blobs))
+
+
+@pytest.mark.parametrize("name", ["cpu", "", "{}", "{other}", "}{", "水"])
+def test_a_log_and_its_partition_share_one_slot(name):
+    together = (*keys.log_keys(name), *keys.outbox_keys(keys.partition_of(name)))
+    assert len({key_slot(key.encode()) for key in together}) == 1
+    assert len({key_slot(key.encode()) for key in keys.EVENT_KEYS}) == 1
+
+
+def test_the_layout_is_stable():
+    assert keys.log_keys("123456789")[0] == "aloof:{38}:log:123456789"
+
+
+async def test_events_are_a_plain_redis_stream(store, admin):
+    await emit(store, "a", [7])
+    [(_, fields)] = admin.xrange("aloof:{events}")
+    assert fields == {b"stream": b"a", b"type": b"anomaly", b"event": b"7"}
+
+
+async def test_steady_use_keeps_a_steady_size_and_delete_leaves_nothing(redis_url, admin):
+    def lengths():
+        commands = {b"hash": admin.hlen, b"list": admin.llen, b"stream": admin.xlen, b"string": admin.strlen}
+        return {key: commands[admin.type(key)](key) for key in stored_keys(admin)}
+
+    async with opened(redis_url, retention=Retention(events=10, keys=5, reply_bytes=1000, set_aside=2)) as store:
+        cursor, sizes = START, []
+        for _ in range(2):
+            for _ in range(10):
+                cursor = await busy_round(store, "a", cursor)
+            sizes.append(lengths())
+        assert sizes[0] == sizes[1]
+        assert {admin.ttl(key) for key in stored_keys(admin)} == {-1}
+        await store.delete("a")
+    assert stored_keys(admin) == LASTING_KEYS
+
+
+async def test_many_callers_share_one_connection_and_few_round_trips(store, admin):
+    earlier = admin.info("stats")
+    await asyncio.gather(*(add(store, f"log{number}") for number in range(1000)))
+    later = admin.info("stats")
+    assert later["total_connections_received"] == earlier["total_connections_received"]
+    assert later["total_reads_processed"] - earlier["total_reads_processed"] < 500
+    assert len(await store.sweep()) == 1000
+
+
+@pytest.mark.parametrize("published", [False, True])
+@pytest.mark.parametrize("heir", ["sweep", "losing commit", "sweep after delete"])
+async def test_an_interrupted_relay_is_finished_exactly_once(store, redis_url, before, published, heir):
+    async def die_after_publishing():
+        before(scripts.TAKE, die)
+
+    outcomes = [Outcome(await add(store, "a"), numbered("a", range(1200)))]
+    before(scripts.PUBLISH, die_after_publishing if published else die)
+    with pytest.raises(Unavailable):
+        await store.commit("a", outcomes, b"")
+    assert bool(await numbers_after(store)) == published
+    async with opened(redis_url) as other:
+        if heir == "sweep after delete":
+            await other.delete("a")
+        assert not await (other.commit("a", outcomes, b"") if heir == "losing commit" else other.sweep())
+        assert await numbers_after(other) == list(range(1200))
+
+
+async def test_a_relay_that_was_overtaken_repeats_nothing(store, redis_url, before):
+    async with opened(redis_url) as other:
+        before(scripts.PUBLISH, lambda: emit(other, "a", [2]))
+        await emit(store, "a", [1])
+    assert await numbers_after(store) == [1, 2]
+
+
+async def test_replicas_racing_in_one_partition_publish_each_event_once(store, redis_url):
+    logs = [name for name in map(str, range(1000)) if keys.partition_of(name) == 0][:6]
+
+    async def replica(log):
+        async with opened(redis_url) as own:
+            for number in range(30):
+                await emit(own, log, [number])
+                assert await numbers_after(own, stream=log) == list(range(number + 1))
+
+    await asyncio.gather(*map(replica, logs))
+    assert len(await numbers_after(store)) == 6 * 30
+
+
+@pytest.mark.parametrize("ending", ["another commit", "set aside", "delete"])
+async def test_staged_pieces_are_hidden_and_never_orphaned(store, admin, before, ending):
+    cursor = await add(store, "a")
+    sizes = []
+    for _ in range(2):
+        before(scripts.COMMIT, die)
+        with pytest.raises(Unavailable):
+            await store.commit("a", [bulky(cursor)], b"")
+        sizes.append({key: admin.hlen(key) for key in stored_keys(admin) if "blobs" in key or "parcels" in key})
+    assert sizes[0] == sizes[1]
+    assert len(sizes[0]) == 2
+    assert (await store.sweep(), await store.fetch("a", ["x"]), await numbers_after(store)) == (["a"], [None], [])
+    match ending:
+        case "another commit":
+            await store.commit("a", [Outcome(cursor)], b"")
+            assert await store.commit("a", [bulky(cursor)], b"") == 0
+        case "set aside":
+            await store.set_aside("a", cursor)
+        case "delete":
+            await store.delete("a")
+            with pytest.raises(Diverged):
+                await store.commit("a", [bulky(cursor)], b"")
+    assert not [key for key in stored_keys(admin) if key in sizes[0] or "staged" in key]
+
+
+async def test_a_commit_whose_staged_pieces_were_lost_applies_nothing(store, admin, before):
+    async def lose_blobs():
+        admin.delete(keys.partition_key(keys.partition_of("a"), "blobs:a"))
+
+    outcomes = [bulky(await add(store, "a"))]
+    before(scripts.COMMIT, lose_blobs)
+    with pytest.raises(Diverged):
+        await store.commit("a", outcomes, b"")
+    assert await store.commit("a", outcomes, b"") == 1
+    assert await store.fetch("a", "xyz") == list(outcomes[0].checkpoint.put.values())
+    assert await numbers_after(store) == list(range(1200))
+
+
+async def test_an_event_cursor_outlives_a_flush(redis_url, admin):
+    async with opened(redis_url, retention=Retention(events=3)) as store:
+        await emit(store, "a", range(20))
+        reader = (await store.events("now", None, 1)).next
+        admin.flushall()
+        await emit(store, "a", range(5))
+        assert (await numbers_after(store, reader), (await store.events(reader, None, 9)).missed) == ([2, 3, 4], 2)
