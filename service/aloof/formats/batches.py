@@ -104,7 +104,8 @@ def _require_possible_feature(table: Table, settled: Fields, roles: Roles) -> No
     found = ", ".join(map(excerpt, table.names[:5])) + (" and more" if len(table.names) > 5 else "")
     raise InvalidInput(
         f"There is nothing to score: no feature is among the fields ({found or 'none'}).",
-        'Send a number, as in {"cpu": 0.93}, or name the fields to score in features.include.',
+        'Send a number, as in {"cpu": 0.93}. A field whose first value is text is a label: '
+        "to score it, correct that value or list the field in features.include.",
     )
 
 

@@ -11,6 +11,7 @@ TRUTHS = {"true": True, "false": False}
 _BLANKS = frozenset({"", "null"})
 _MISSING = _BLANKS | {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "+nan", "nat", "none", "nil", "\\n"}
 _MISSING |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "?"}
+_MISSING |= {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}  # A spreadsheet's failed formulas.
 _WHOLE_WITH_ZEROS = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _EXCERPT_LENGTH = 40
 

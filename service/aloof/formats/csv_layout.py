@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aloof.formats.cells import TRUTHS, is_missing
 from aloof.formats.numbers import spells_number
-from aloof.formats.sorting import role_by_name
+from aloof.formats.sorting import TIME_KEYS
 from aloof.formats.times import spells_time
 from aloof.model import limits
 from aloof.model.batch import field_key
@@ -48,12 +48,12 @@ def find_layout(text: str) -> Layout:
         fitting = sum(len(row.cells) <= width <= row.length for row in rows)
         if declared or (width > 1 and 2 * fitting >= len(rows)):
             return layout
+        if separator == "," and records[at].length == 1:
+            layout = layout._replace(separator=";")  # Under a lone name, 0,93 is one number.
         misfits.append((width, layout))
     width, layout = max(misfits, key=lambda misfit: misfit[0], default=(0, Layout(",", 1)))
-    if width > 1:
-        return layout  # Reading it will name the ragged row.
-    if len(misfits) == len(separators):
-        return layout._replace(separator=";") if layout.separator == "," else layout  # One column: 0,93 is a number.
+    if width > 1 or len(misfits) == len(separators):
+        return layout  # Either one column, or ragged rows that reading will name.
     raise Unreadable(
         "The file has no header: it starts with values.", "Add a first line that names the columns, such as time,cpu."
     )
@@ -79,14 +79,18 @@ def _is_value(cell: str) -> bool:
     return cell.lower() in TRUTHS or spells_number(cell) or spells_time(cell)
 
 
+def _names_time(record: _Record) -> bool:
+    return any(field_key(cell) in TIME_KEYS for cell in record.cells)
+
+
 def _is_names(record: _Record) -> bool:
     """Whole numbers pass as names only in a line such as `time,1,2`."""
     values = [cell for cell in record.cells if _is_value(cell)]
-    return not values or (all(map(str.isdigit, values)) and role_by_name(field_key(record.cells[0])) == "time")
+    return not values or (all(map(str.isdigit, values)) and field_key(record.cells[0]) in TIME_KEYS)
 
 
 def _header_among(records: list[_Record]) -> int | None:
-    """The first line of names, unless a later one shows it to be a title by being wider, or set off by a gap."""
+    """The first line of names, unless a later one shows it to be a title."""
     header: int | None = None
     widest, has_rows = 0, False
     for at, record in enumerate(records):
@@ -95,15 +99,17 @@ def _header_among(records: list[_Record]) -> int | None:
             if _is_value(record.cells[0]) and (width > 1 or header is not None) and width >= widest:
                 break  # Surely data, where `Exported,2026-03-01` may still be part of a title.
             has_rows |= header is not None and 1 < width <= len(records[header].cells)
-        elif at == 0 or (width > widest and widest == 1):
+        elif at == 0 or width > widest == 1:
             header = at
-        elif width > widest or (width == widest and record.follows_gap and not has_rows):
-            header = at if _heads_data(record, records[at + 1 : at + 2]) else header
+        elif width >= widest and _heads_data(record, records[at + 1 : at + 2]):
+            may_be_title = header is None or not (has_rows or _names_time(records[header]))
+            if width > widest or (may_be_title and (record.follows_gap or _names_time(record))):
+                header = at
         widest = max(widest, width)
     return header
 
 
 def _heads_data(record: _Record, following: list[_Record]) -> bool:
-    if any(cell and is_missing(cell) for cell in record.cells):
-        return False
-    return any(row.length >= len(record.cells) and not _is_names(row) for row in following)
+    """A row of labels and gaps has no numbers either, and must not be taken for a header."""
+    has_gaps = any(map(is_missing, record.cells[1:] if record.cells[0] == "" else record.cells))
+    return not has_gaps and any(row.length >= len(record.cells) and not _is_names(row) for row in following)

@@ -118,7 +118,12 @@ def infer_notation(blocks: Iterable[Cells]) -> Notation:
     """Let the numbers whose commas have one reading, such as 0,93 or 1,234.5, speak for those that have two."""
     decimal_commas = grouping_commas = grouping_points = False
     for cells in blocks:
-        for text in {cell.strip() for cell in cells if isinstance(cell, str) and "," in cell}:
+        for cell in cells:
+            if not isinstance(cell, str) or "," not in cell:
+                continue
+            if decimal_commas and "." not in cell and cell.count(",") == 1:
+                continue  # It could tell nothing new.
+            text = cell.strip()
             as_point, as_comma = _PATTERNS["point"].fullmatch(text), _PATTERNS["comma"].fullmatch(text)
             if as_comma and not as_point:
                 decimal_commas = True

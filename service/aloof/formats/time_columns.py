@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from aloof.formats.cells import is_missing, label_text
+from aloof.formats.cells import excerpt, is_missing, label_text
 from aloof.formats.numbers import PLAIN
 from aloof.formats.sorting import TIME_KEYS
 from aloof.formats.table import Cells, Column, DateOrder, Table
@@ -17,6 +17,7 @@ _FEWEST_TO_VECTORISE = 16
 _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 _ISO_SHAPE = re.compile(r"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,9})?)?(?P<zone>Z|[+-]00:00)?)?")
 _COMPACT_DATE = re.compile(r"(?:19|20)[0-9]{6}")
+_DAY_NUMBER = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?")
 _MIDNIGHT = re.compile(r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$")
 
 
@@ -65,9 +66,7 @@ def _read_column(table: Table, column: Column, arrived: int) -> Ints:
     def read(cell: object) -> int:
         if is_missing(cell):
             return arrived
-        if column.key == "date" and _COMPACT_DATE.fullmatch(text := label_text(cell) or ""):
-            cell = f"{text} 00:00"  # In a field of this name, 20260301 is not Unix seconds.
-        return read_time(cell, order)
+        return read_time(_as_date(cell) if column.key == "date" else cell, order)
 
     if len(table) == 1:
         return np.array(table.convert(column.name, column.cells, read), np.int64)
@@ -80,6 +79,17 @@ def _read_column(table: Table, column: Column, arrived: int) -> Ints:
             order, order_is_sought = next(filter(None, map(order_shown, column.cells)), None), False
         times[start : start + len(cells)] = table.convert(column.name, cells, read, start) if block is None else block
     return times
+
+
+def _as_date(cell: object) -> object:
+    """In a field named date, neither 20260301 nor 46082 is likely to be Unix seconds."""
+    text = label_text(cell) or ""
+    if _DAY_NUMBER.fullmatch(text):
+        raise InvalidInput(
+            f"{excerpt(cell)} looks like a spreadsheet's count of days.",
+            "Format the column as dates before saving it or, if these are seconds, name it time.",
+        )
+    return f"{text} 00:00" if _COMPACT_DATE.fullmatch(text) else cell
 
 
 def _read_iso(cells: Cells) -> Ints | None:
