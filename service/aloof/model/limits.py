@@ -1,6 +1,7 @@
 """The stated limits. docs/api.md lists them for users."""
 
 BODY_BYTES = 64 * 2**20
+CONFIG_BYTES = 2**20
 ROWS = 1_000_000
 FIELDS = 2_048
 CELLS = 8_000_000
@@ -9,6 +10,9 @@ TEXT_LENGTH = 4_096
 ENTITIES = 10_000
 WINDOW_SIZE = 2_000_000
 NEIGHBOURS = 1_000
+LINKS = 50_000_000
+HISTORY_PAGE = 200_000
+EVENT_PAGE = 10_000
 
 # Squares and sums of such values still fit a float64.
 MAGNITUDE = 1e100

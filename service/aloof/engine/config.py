@@ -1,0 +1,81 @@
+"""A stream's whole config, and how one is read and patched."""
+
+from typing import Any, Self
+
+from pydantic import ConfigDict, ValidationError, field_validator, model_validator
+
+from aloof.engine.detectors import AnyDetector
+from aloof.engine.detectors.auto import Auto
+from aloof.model.config import StreamConfig
+from aloof.model.errors import InvalidInput
+
+
+class Config(StreamConfig):
+    """Every key is optional, and an unknown key is an error."""
+
+    model_config = ConfigDict(title="StreamConfig")
+
+    detector: AnyDetector = Auto(name="auto")
+
+    @field_validator("detector", mode="before")
+    @classmethod
+    def _auto_unless_named(cls, detector: Any) -> Any:
+        return {"name": "auto", **detector} if isinstance(detector, dict) else detector
+
+    @model_validator(mode="after")
+    def _suits_detector(self) -> Self:
+        self.detector.check(self)
+        return self
+
+    @classmethod
+    def read(cls, settings: object) -> "Config":
+        try:
+            return cls.model_validate(settings)
+        except ValidationError as failure:
+            raise _refusal(failure) from None
+
+    def patched(self, patch: object) -> "Config":
+        """Apply a JSON merge patch. A new detector keeps only those of the old one's settings that it shares."""
+        settings = self.model_dump()
+        detector = patch.get("detector") if isinstance(patch, dict) else None
+        if isinstance(detector, dict):
+            if detector.get("name", self.detector.name) != self.detector.name:
+                shared = _settings_of(detector["name"])
+                settings["detector"] = {key: value for key, value in settings["detector"].items() if key in shared}
+            if detector.get("metric", "minkowski") != "minkowski":
+                settings["detector"].pop("p", None)
+        return self.read(_merged(settings, patch))
+
+
+def _settings_of(name: object) -> set[str]:
+    try:
+        return set(type(Config.model_validate({"detector": {"name": name}}).detector).model_fields)
+    except ValidationError:
+        return set()  # Reading the whole config says what is wrong.
+
+
+def _merged(target: object, patch: object) -> object:
+    """RFC 7386."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = _merged(merged.get(key), value)
+    return merged
+
+
+def _refusal(failure: ValidationError) -> InvalidInput:
+    error = failure.errors()[0]
+    path = [str(part)[:80] for part in error["loc"]]
+    if path[:1] == ["detector"]:
+        del path[1:2]  # Pydantic puts the detector's name there.
+    field = ".".join(path) or None
+    if error["type"] == "extra_forbidden":
+        return InvalidInput(
+            "The config has no such setting.", "Remove it, or check its spelling at /docs.", field=field
+        )
+    cause = "Input should be a JSON object" if error["type"].startswith("model_") else error["msg"][:300]
+    return InvalidInput(f"{cause.removeprefix('Value error, ')}.", "Correct the config and send it again.", field=field)

@@ -1,0 +1,38 @@
+"""Local Outlier Factor (Breunig et al., 2000)."""
+
+from typing import Literal
+
+import numpy as np
+
+from aloof.engine.detectors.base import NeighbourDetector
+from aloof.engine.graph import Graph, settle_neighbours
+from aloof.engine.jit import formula, inlined
+from aloof.engine.neighbour_scorer import Formula
+
+
+@inlined
+def mean_reach(graph: Graph, slot: int) -> float:
+    settle_neighbours(graph, slot)
+    neighbours, distances, total = graph.neighbours[slot], graph.distances[slot], 0.0
+    for rank in range(graph.k):
+        total += max(distances[rank], graph.k_distances[np.uint64(neighbours[rank])])
+    return total / graph.k
+
+
+@formula
+def score(graph: Graph, slot: int) -> float:
+    if graph.distances[slot, graph.k - 1] == 0.0:
+        return 1.0  # A point with k copies is exactly as dense as its neighbours.
+    reach, factor = mean_reach(graph, slot), 0.0
+    for neighbour in graph.neighbours[slot][: graph.k]:
+        factor += reach / mean_reach(graph, neighbour)
+    return factor / graph.k
+
+
+class Lof(NeighbourDetector):
+    """How much sparser is a point's neighbourhood than those of its neighbours?"""
+
+    name: Literal["lof"]
+
+    def formula(self) -> Formula:
+        return Formula(score, linked=True, floor=2.0)

@@ -1,0 +1,85 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core.types.function_type import CompileResultWAP
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _cache_folder() -> Path:
+    """Named after the sources, because numba misses an edit to a callee in another file."""
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("engine/**/*.py"), *package.glob("model/*.py")])
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources) + numba.__version__.encode())
+    return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("aloof")) / f"kernels-{digest.hexdigest()[:16]}"
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def _compile(function: F, **options: object) -> F:
+    # Numba reads the folder while it decorates. Other users of numba in this process keep their own.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    try:
+        # With no runtime a kernel cannot allocate, and spends no time on counting references to arrays.
+        options = {"cache": True, "fastmath": False, "nogil": True, "_nrt": False, "no_cfunc_wrapper": True, **options}
+        compiled = numba.njit(error_model="numpy", **options)(function)
+    finally:
+        numba.config.CACHE_DIR = theirs
+    if not numba.config.DISABLE_JIT:
+        # Otherwise each literal and each width of integer that a caller passes compiles one more copy.
+        template = compiled.get_call_template
+        compiled.get_call_template = lambda kinds, named: template(tuple(map(_widened, kinds)), named)
+    return cast(F, compiled)
+
+
+def _widened(kind: Any) -> Any:
+    return numba.int64 if isinstance(kind, numba.types.Integer) else numba.types.unliteral(kind)
+
+
+def kernel(function: F) -> F:
+    """Strict IEEE arithmetic, so that every machine gets the same bits."""
+    return _compile(function)
+
+
+def inlined(function: F) -> F:
+    """A small kernel that only kernels call. Passing it a tuple of arrays would cost more than its work."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+
+
+def inner(function: F) -> F:
+    """A kernel that only kernels call, which saves compiling a way in from Python."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
+def rough_arithmetic(function: F) -> F:
+    """An inlined kernel that may fuse a multiplication with an addition. For filters only: results vary by CPU."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True, fastmath={"contract"})
+
+
+def formula(function: F) -> F:
+    """A kernel that is handed to other kernels through `as_argument`."""
+    return _compile(function, no_cfunc_wrapper=False)
+
+
+def as_argument(function: Any, *examples: object) -> Any:
+    """A formula as a pointer, so that a kernel that takes it is compiled, and cached, once for all formulas."""
+    if numba.config.DISABLE_JIT:
+        return function
+    if not function.signatures:
+        function.compile(numba.float64(*map(numba.typeof, examples)))
+    return _pointer(function)
+
+
+@cache
+def _pointer(function: Any) -> Any:
+    pointer: Any = CompileResultWAP(function.overloads[function.signatures[0]])
+    pointer._numba_type_ = numba.typeof(pointer)  # Spares each call from working the type out again.
+    return pointer

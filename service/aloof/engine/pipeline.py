@@ -1,0 +1,55 @@
+"""A stream as the engine sees it: a config, the fields that it has met, and its entities."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from aloof.engine.config import Config
+from aloof.engine.entity import Entity, EntityState
+from aloof.model.arrays import Ints
+from aloof.model.batch import Batch, Fields, Labels, field_key
+from aloof.model.roles import Roles
+from aloof.model.verdicts import Verdicts
+
+
+class Pipeline:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.fields: Fields = {}
+        self.entities: dict[Labels, Entity] = {}
+
+    def ingest(self, batch: Batch) -> list[Verdicts]:
+        """Score each point against the window as it stood before that point, then learn it."""
+        for key, field in batch.new_fields.items():
+            self.fields.setdefault(key, field)
+        verdicts: list[Verdicts] = []
+        complete = not np.isnan(batch.values).any()
+        for labels, rows in _by_entity(batch):
+            if labels not in self.entities:
+                self.entities[labels] = Entity(labels, self.config, EntityState.new())
+            verdicts += self.entities[labels].ingest(batch, rows, complete)
+        return verdicts
+
+    def score(self, batch: Batch) -> list[Verdicts]:
+        return [
+            (self.entities.get(labels) or Entity(labels, self.config, EntityState.new())).score(batch, rows)
+            for labels, rows in _by_entity(batch)
+        ]
+
+    def configure(self, config: Config) -> None:
+        roles = Roles(config)
+
+        def is_feature(name: str) -> bool:
+            known = self.fields.get(key := field_key(name))
+            return roles.of(key, known.role if known else "feature") == "feature"
+
+        self.entities = {labels: entity.reconfigured(config, is_feature) for labels, entity in self.entities.items()}
+        self.config = config
+
+
+def _by_entity(batch: Batch) -> Iterator[tuple[Labels, Ints]]:
+    if len(batch.entities) == 1:
+        yield batch.entities[0], np.arange(len(batch))
+    elif batch.entities:
+        rows = np.argsort(batch.entity_of, kind="stable")
+        yield from zip(batch.entities, np.split(rows, np.cumsum(np.bincount(batch.entity_of))[:-1]), strict=True)

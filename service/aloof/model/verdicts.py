@@ -1,0 +1,74 @@
+"""What the engine says about points, column by column."""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from aloof.model.arrays import Flags, Floats, Ints
+from aloof.model.batch import Labels
+
+SCORED, OUTLIER, ALERT = 1, 2, 4
+NEIGHBOURS_SHOWN = 3
+
+
+class Findings(NamedTuple):
+    """The arrays that kernels fill: one row a point and, where there are columns, one a feature. NaN is undefined."""
+
+    score: Floats
+    severity: Floats
+    flags: Flags
+    progress: Ints
+    """Points of warm-up behind this one."""
+    expected: Floats
+    low: Floats
+    high: Floats
+    share: Floats
+    neighbour_seqs: Ints
+    """-1 where there is none."""
+    neighbour_values: Floats
+
+    @classmethod
+    def blank(cls, points: int, features: int) -> "Findings":
+        score, severity = np.full((2, points), np.nan)
+        expected, low, high, share = np.full((4, points, features), np.nan)
+        return cls(
+            score,
+            severity,
+            np.zeros(points, np.uint8),
+            np.zeros(points, np.int64),
+            expected,
+            low,
+            high,
+            share,
+            np.full((points, NEIGHBOURS_SHOWN), -1, np.int64),
+            np.empty((points, NEIGHBOURS_SHOWN, features)),
+        )
+
+
+class Verdicts(Struct, frozen=True):
+    """Those points of a batch that belong to one entity and were scored on the same features."""
+
+    labels: Labels
+    rows: Ints
+    """Where they are in the batch."""
+    seqs: Ints
+    features: tuple[str, ...]
+    values: Floats
+    """As they were sent: NaN where missing."""
+    findings: Findings
+    warm_up: int
+    """The points that warm-up takes."""
+    unused: dict[int, dict[str, float]]
+    """By row of the batch, values of features that are still in their own warm-up."""
+
+
+class Ranking(Struct, frozen=True):
+    """The members of one entity's window, oldest first, scored against each other."""
+
+    labels: Labels
+    seqs: Ints
+    times: Ints
+    features: tuple[str, ...]
+    values: Floats
+    scores: Floats
