@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: run test lint format bench bench-memory redis
+
+run: .venv/installed  ## Serve on 127.0.0.1:8000 with the embedded store
+	$(BIN)/aloof serve
+
+test: .venv/installed-dev redis
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict service
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+bench: .venv/installed-dev redis
+	$(BIN)/python -m load_tests.speed
+
+bench-memory: .venv/installed-dev redis
+	$(BIN)/python -m load_tests.memory
+
+redis:
+	@sh tests/support/install_redis.sh
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "aloof needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@ .venv/installed

@@ -1,0 +1,5 @@
+"""`python -m aloof`."""
+
+from aloof.cli import main
+
+main()

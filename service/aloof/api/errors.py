@@ -1,0 +1,59 @@
+"""Errors as RFC 9457 problems."""
+
+from http import HTTPStatus
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from aloof.model import errors
+from aloof.model.errors import AloofError, InvalidInput, Unreadable
+from aloof.model.replies import Problem
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUSES: dict[type[AloofError], int] = {
+    errors.Unreadable: 400,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.TooLarge: 413,
+    errors.UnsupportedFormat: 415,
+    errors.InvalidInput: 422,
+    errors.Unavailable: 503,
+    errors.UnfitStore: 503,
+}
+
+
+def _problem(error: AloofError, status: int | None = None) -> Response:
+    status = status or _STATUSES.get(type(error), 500)
+    title = HTTPStatus(status).phrase
+    problem = Problem("about:blank", title, status, str(error), error.remedy, error.row, error.line, error.field)
+    headers = {"Retry-After": "1"} if status == 503 else None
+    return Response(msgspec.json.encode(problem), status, headers, MEDIA_TYPE)
+
+
+def answer_errors_as_problems(app: FastAPI) -> None:
+    @app.exception_handler(AloofError)
+    async def refused(_request: Request, error: AloofError) -> Response:
+        return _problem(error)
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_parameter(_request: Request, failure: RequestValidationError) -> Response:
+        error = failure.errors()[0]
+        return _problem(InvalidInput(f"{error['msg']}.", "See /docs for this parameter.", field=str(error["loc"][1])))
+
+    @app.exception_handler(HTTPException)
+    async def no_route(_request: Request, failure: HTTPException) -> Response:
+        response = _problem(AloofError(f"{failure.detail}.", "The routes are listed at /docs."), failure.status_code)
+        response.headers.update(failure.headers or {})
+        return response
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(_request: Request, _failure: ClientDisconnect) -> Response:
+        return _problem(Unreadable("The body was cut short.", "Send it again."))
+
+    @app.exception_handler(Exception)
+    async def bug(_request: Request, _failure: Exception) -> Response:
+        return _problem(AloofError("The service failed.", "Please report this as a bug, with the service's log."))

@@ -1,0 +1,101 @@
+"""Reading what requests carry."""
+
+import hashlib
+from functools import partial
+from typing import Annotated, Literal
+
+import pydantic_core
+from fastapi import Path, Query, Request, Response
+
+from aloof.formats.read import read_table
+from aloof.formats.table import ReadOptions, Table
+from aloof.formats.times import parse_time
+from aloof.model import limits
+from aloof.model.batch import Labels
+from aloof.model.errors import AloofError, InvalidInput, TooLarge, Unreadable, UnsupportedFormat
+from aloof.store.base import Claim
+from aloof.streams.runtime import Runtime
+
+INLINE_BYTES = 4096
+"""Reading a body this small takes less time than handing it to a thread."""
+
+StreamName = Annotated[
+    str,
+    Path(
+        max_length=limits.NAME_LENGTH,
+        pattern=r"^[^\x00-\x1f\x7f\ufffd]+$",
+        description="Any text without a slash or a control character.",
+        openapi_examples={"example": {"value": "web"}},
+    ),
+]
+Explain = Annotated[bool, Query(description="Explain every point, not only outliers.")]
+DateOrder = Annotated[Literal["dmy", "mdy"] | None, Query(description="Settles dates such as 03/04/2026.")]
+Decimal = Annotated[Literal["point", "comma"] | None, Query(description="Settles numbers such as 1,234.")]
+Having = Annotated[
+    list[str] | None, Query(alias="label", description="Only entities with this label, as `host=a`. May be repeated.")
+]
+
+
+class Json(Response):
+    """JSON that is already encoded."""
+
+    media_type = "application/json"
+
+
+def runtime_of(request: Request) -> Runtime:
+    runtime: Runtime = request.app.state.runtime
+    return runtime
+
+
+async def read_body(request: Request, most: int = limits.BODY_BYTES) -> bytes:
+    if (encoding := request.headers.get("content-encoding", "identity").lower()) != "identity":
+        raise UnsupportedFormat(
+            f"The Content-Encoding {encoding[:40]!r} is not read here.", "Send the body uncompressed."
+        )
+    parts: list[bytes] = []
+    size = int(request.headers.get("content-length", 0))
+    if size <= most:
+        size = 0
+        async for part in request.stream():
+            parts.append(part)
+            if (size := size + len(part)) > most:
+                break
+    if size > most:
+        raise TooLarge(f"This body can be at most {most // 2**20} MiB.", "Send the points in several requests.")
+    return b"".join(parts)
+
+
+async def read_points(request: Request, body: bytes, options: ReadOptions) -> Table:
+    read = partial(read_table, body, request.headers.get("content-type"), options)
+    return read() if len(body) <= INLINE_BYTES else await runtime_of(request).workers.run(read)
+
+
+async def read_settings(request: Request) -> object:
+    body = await read_body(request, limits.CONFIG_BYTES)
+    try:
+        return pydantic_core.from_json(body.decode("utf-8-sig").strip() or "{}")
+    except ValueError as failure:
+        raise Unreadable(f"The body is not JSON: {failure}.", "Send the config as a JSON object.") from None
+
+
+def claim_of(request: Request, body: bytes) -> Claim | None:
+    if (key := request.headers.get("idempotency-key")) is None:
+        return None
+    if not 0 < len(key := key.strip('"')) <= limits.NAME_LENGTH:
+        raise InvalidInput(
+            f"A key has 1 to {limits.NAME_LENGTH} characters.", "Use a UUID for each request.", field="Idempotency-Key"
+        )
+    return Claim(hashlib.sha256(key.encode()).hexdigest()[:32], hashlib.sha256(body).hexdigest()[:32])
+
+
+def labels_of(having: list[str] | None) -> Labels:
+    if not all("=" in label for label in having or ()):
+        raise InvalidInput("A label needs a name and a value.", "Write it as label=host=a.", field="label")
+    return tuple((name, value) for name, _, value in (label.partition("=") for label in having or ()))
+
+
+def time_of(parameter: str, text: str | None, otherwise: int) -> int:
+    try:
+        return parse_time(text) if text else otherwise
+    except AloofError as error:
+        raise InvalidInput(error.cause, error.remedy, field=parameter) from None

@@ -1,0 +1,103 @@
+"""The routes under /v1/streams."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from aloof.api import openapi
+from aloof.api.requests import (
+    DateOrder,
+    Decimal,
+    Explain,
+    Having,
+    Json,
+    StreamName,
+    claim_of,
+    labels_of,
+    read_body,
+    read_points,
+    read_settings,
+    runtime_of,
+    time_of,
+)
+from aloof.engine.config import Config
+from aloof.formats.table import ReadOptions
+from aloof.model import limits, replies
+from aloof.streams.reading import HistoryQuery
+
+router = APIRouter(prefix="/v1/streams", tags=["Streams"])
+
+
+@router.post("/{name}/points", responses=openapi.replying(replies.Results), openapi_extra=openapi.KEYED_POINTS)
+async def post_points(
+    request: Request, name: StreamName, explain: Explain = False, date_order: DateOrder = None, decimal: Decimal = None
+) -> Response:
+    """Score each point against the window as it stood before that point, then learn it. Creates a new stream."""
+    body = await read_body(request)
+    table = await read_points(request, body, ReadOptions(date_order, decimal))
+    return Json(await runtime_of(request).streams.ingest(name, table, claim_of(request, body), explain))
+
+
+@router.post("/{name}/score", responses=openapi.replying(replies.Results), openapi_extra=openapi.POINTS)
+async def score_points(
+    request: Request, name: StreamName, explain: Explain = False, date_order: DateOrder = None, decimal: Decimal = None
+) -> Response:
+    """Give each point the verdict that it would get if it came next. Nothing is learnt, stored or published."""
+    table = await read_points(request, await read_body(request), ReadOptions(date_order, decimal))
+    return Json(await runtime_of(request).streams.score(name, table, explain))
+
+
+@router.put("/{name}", responses=openapi.replying(replies.StreamInfo, 200, 201), openapi_extra=openapi.CONFIG)
+async def create_stream(request: Request, name: StreamName) -> Response:
+    """Create a stream. The same config again changes nothing; another gets 409 once the stream has points."""
+    stream, created = await runtime_of(request).streams.create(name, Config.read(await read_settings(request)))
+    return Json(stream, 201 if created else 200)
+
+
+@router.patch("/{name}", responses=openapi.replying(replies.StreamInfo), openapi_extra=openapi.CONFIG_PATCH)
+async def change_stream(request: Request, name: StreamName) -> Response:
+    """Change part of the config with a JSON merge patch, and keep the windows. `null` restores a default."""
+    return Json(await runtime_of(request).streams.patch(name, await read_settings(request)))
+
+
+@router.get("", responses=openapi.replying(replies.StreamList))
+async def list_streams(request: Request) -> Response:
+    """List the streams."""
+    return Json(await runtime_of(request).streams.list_all())
+
+
+@router.get("/{name}", responses=openapi.replying(replies.StreamInfo))
+async def show_stream(request: Request, name: StreamName) -> Response:
+    """Show a stream's full config, its fields with their roles, and how far it has warmed up."""
+    return Json(await runtime_of(request).streams.show(name))
+
+
+@router.get("/{name}/ranking", responses=openapi.replying(replies.Ranked))
+async def rank_window(
+    request: Request, name: StreamName, limit: Annotated[int, Query(ge=1)] = 100, having: Having = None
+) -> Response:
+    """Score the window's members against each other, strangest first."""
+    return Json(await runtime_of(request).streams.ranking(name, labels_of(having), min(limit, limits.WINDOW_SIZE)))
+
+
+@router.get("/{name}/history", responses=openapi.replying(replies.History))
+async def read_history(
+    request: Request,
+    name: StreamName,
+    earliest: Annotated[str | None, Query(alias="from", description="The earliest time, included.")] = None,
+    latest: Annotated[str | None, Query(alias="to", description="The latest time, included.")] = None,
+    having: Having = None,
+    after: Annotated[str | None, Query(pattern=r"^[0-9]{1,9}\.[0-9]{1,18}$", description="A page's `next`.")] = None,
+    limit: Annotated[int, Query(ge=1)] = 20_000,
+) -> Response:
+    """Read points with their verdicts and expected ranges. The config's `history.size` says how many are kept."""
+    entity, seq = map(int, after.split(".")) if after else (0, -1)
+    times = time_of("from", earliest, -(2**62)), time_of("to", latest, 2**62)
+    query = HistoryQuery(*times, (entity, seq), min(limit, limits.HISTORY_PAGE))
+    return Json(await runtime_of(request).streams.history(name, labels_of(having), query))
+
+
+@router.delete("/{name}", status_code=204, responses=openapi.PROBLEMS)
+async def delete_stream(request: Request, name: StreamName) -> None:
+    """Delete a stream with its windows and history. Its events stay."""
+    await runtime_of(request).streams.delete(name)

@@ -1,0 +1,65 @@
+"""Puts the service together, and serves it."""
+
+import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import uvicorn
+from fastapi import FastAPI, Response
+from fastapi.responses import RedirectResponse
+
+from aloof import __version__
+from aloof.api import events, health, streams
+from aloof.api.errors import answer_errors_as_problems
+from aloof.api.openapi import add_schemas
+from aloof.settings import Settings
+from aloof.streams.runtime import Runtime
+
+
+def create_app(settings: Settings) -> FastAPI:
+    runtime = Runtime(settings)
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        await runtime.start()
+        yield
+        await runtime.stop()
+
+    summary = "Post points, and get a verdict on each in the reply."
+    app = FastAPI(title="aloof", summary=summary, version=__version__, lifespan=lifespan, redoc_url=None)
+    app.state.runtime = runtime
+    for routes in (streams, events, health):
+        app.include_router(routes.router)
+
+    @app.get("/", include_in_schema=False)
+    async def front_page() -> Response:
+        return RedirectResponse("docs")
+
+    app.add_middleware(health.MeasureRequests, telemetry=runtime.telemetry)
+    answer_errors_as_problems(app)
+    add_schemas(app)
+    return app
+
+
+class _Server(uvicorn.Server):
+    """Runs the app's life itself, so that an unfit store is an error for the command to word."""
+
+    def __init__(self, app: FastAPI, host: str, port: int) -> None:
+        self._runtime: Runtime = app.state.runtime
+        config = uvicorn.Config(
+            app, host, port, lifespan="off", access_log=False, log_config=None, ws="none", timeout_graceful_shutdown=25
+        )
+        super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await self._runtime.start()
+        await super().startup(sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._runtime.stopping = True  # Ends the event streams, which would otherwise be waited for.
+        await super().shutdown(sockets)
+        await self._runtime.stop()
+
+
+def serve(settings: Settings, host: str, port: int) -> None:
+    _Server(create_app(settings), host, port).run()

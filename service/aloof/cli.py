@@ -1,0 +1,50 @@
+"""The `aloof` command."""
+
+import logging
+import signal
+import sys
+
+import click
+
+from aloof import __version__
+from aloof.model.errors import AloofError
+from aloof.settings import Settings, default_store
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(__version__, prog_name="aloof")
+def main() -> None:
+    """Streaming anomaly detection."""
+
+
+@main.command(context_settings={"auto_envvar_prefix": "ALOOF"})
+@click.option("--host", default="127.0.0.1", show_envvar=True, help="The address to listen on.")
+@click.option("--port", default=8000, type=click.IntRange(0, 65535), show_envvar=True)
+@click.option(
+    "--store",
+    metavar="URL",
+    default=default_store,
+    show_default="a SQLite file in your data folder",
+    show_envvar=True,
+    help="redis://, rediss:// or sqlite:///PATH.",
+)
+@click.option("--accept-data-loss", is_flag=True, show_envvar=True, help="Allow a Redis with no append-only file.")
+@click.option(
+    "--event-retention",
+    default=Settings.event_retention,
+    type=click.IntRange(1),
+    show_envvar=True,
+    help="How many of the newest events to keep.",
+)
+def serve(host: str, port: int, store: str, accept_data_loss: bool, event_retention: int) -> None:
+    """Run the service."""
+    from aloof import app  # Takes a second, which --help should not.
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    # Uvicorn raises the signal again once it has finished. Having been asked to stop is no failure.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: sys.exit(0))
+    try:
+        app.serve(Settings(store, accept_data_loss, event_retention), host, port)
+    except AloofError as error:
+        raise click.ClickException(str(error)) from None

@@ -1,0 +1,16 @@
+"""The service's settings."""
+
+from dataclasses import dataclass
+
+import platformdirs
+
+
+def default_store() -> str:
+    return f"sqlite:///{platformdirs.user_data_path('aloof') / 'aloof.db'}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    store: str
+    accept_data_loss: bool = False
+    event_retention: int = 100_000

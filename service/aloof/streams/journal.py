@@ -1,0 +1,36 @@
+"""An entity's history: chunks in the store, and the points since its last checkpoint."""
+
+from collections.abc import Callable
+
+from aloof.model.batch import Batch
+from aloof.model.history import Run
+from aloof.model.packing import pack
+from aloof.model.verdicts import Verdicts
+from aloof.streams.entries import Chunk
+
+
+class Journal:
+    def __init__(self, chunks: list[Chunk]) -> None:
+        self.chunks = chunks
+        self._open: list[Run] = []
+
+    def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
+        skip = max(0, len(verdicts.rows) - size)
+        if skip < len(verdicts.rows):
+            if skip or not self._open or self._open[-1].features != verdicts.features:
+                self._open.append(Run(verdicts.features, int(verdicts.seqs[skip]), bytearray(), {}))
+            self._open[-1].extend(batch, verdicts, skip)
+
+    def seal(self, first_kept: int, put: Callable[[bytes], str]) -> list[str]:
+        """Move the open runs into blobs, and return the blobs that have passed out of retention."""
+        for run in self._open:
+            if (next_seq := run.first_seq + len(run)) > first_kept:
+                times = run.table()["time"]
+                self.chunks.append(Chunk(put(pack(run)), run.first_seq, next_seq, int(times.min()), int(times.max())))
+        expired = [chunk.blob for chunk in self.chunks if chunk.next_seq <= first_kept]
+        self.chunks, self._open = self.chunks[len(expired) :], []
+        return expired
+
+    def copy(self) -> list[Chunk | Run]:
+        """Oldest first, and safe to read while the stream goes on."""
+        return [*self.chunks, *(run.copy() for run in self._open)]

@@ -1,0 +1,205 @@
+"""This process's copy of one stream, and how it keeps in step with the store. Callers hold the lock."""
+
+import asyncio
+import logging
+import secrets
+import zlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NamedTuple
+
+from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Unavailable
+from aloof.model.packing import pack, unpack
+from aloof.store.base import Claim, Diverged, Draft, Entry, Receipt, Store, Tail
+from aloof.streams.entries import LogEntry, Manifest
+from aloof.streams.state import Applied, StreamState
+from aloof.streams.workers import Workers
+from aloof.telemetry import Telemetry
+
+log = logging.getLogger("aloof")
+
+TRIES = 3
+"""At an entry, after the first, before it is set aside."""
+GRACE_SECONDS = 1.0
+"""Before setting it aside. The tries may be those of processes that started together and are about to succeed."""
+ROUNDS = 100
+"""Of starting over because other processes changed the stream, before a request gives up."""
+
+
+class Proposal(NamedTuple):
+    entry: LogEntry
+    revises: bool
+
+
+Propose = Callable[[StreamState], Awaitable[Proposal | bytes]]
+"""Makes an entry to append, or the reply if there is nothing to store. It may be called again on a later state."""
+
+
+class _Crashed(Exception):
+    """The scorer failed on an entry that is not yet committed."""
+
+
+class Replica:
+    def __init__(self, name: str, store: Store, workers: Workers, telemetry: Telemetry) -> None:
+        self._name, self._store, self._workers, self._telemetry = name, store, workers, telemetry
+        self.lock = asyncio.Lock()
+        self.users = 0
+        self.state: StreamState | None = None
+        self._uncommitted: list[Applied] = []
+        self._awaited: dict[str, Applied | None] = {}  # By the chain of the entry that a request is waiting for.
+
+    async def current(self) -> StreamState:
+        """The state with all that the store holds applied and committed."""
+        if state := self.state:
+            try:
+                await self._absorb(state, await self._store.read(self._name, state.cursor))
+                return state
+            except (Diverged, _Crashed):
+                pass
+        return await self._rebuild()
+
+    async def submit(self, propose: Propose, claim: Claim | None = None) -> bytes:
+        """Append an entry, apply it, commit it, and return its reply."""
+        checked = False
+        for _ in range(ROUNDS):
+            state = self.state or await self._rebuild()
+            cursor = state.cursor
+            try:
+                proposal: Proposal | bytes | AloofError = await propose(state)
+            except AloofError as refusal:
+                proposal = refusal
+            if not isinstance(proposal, Proposal):
+                # An answer that stores nothing may rest on a state that another process has moved on from.
+                if not checked and (await self.current()).cursor != cursor:
+                    checked = True
+                    continue
+                if claim and (receipt := await self._store.recall(self._name, claim.key)):
+                    return await self._repeat(claim, receipt)
+                if isinstance(proposal, AloofError):
+                    raise proposal
+                return proposal
+            draft = Draft(secrets.token_hex(16), pack(proposal.entry), proposal.revises or not state.exists, claim)
+            try:
+                appended = await self._store.append(self._name, cursor, draft)
+            except Diverged:
+                self.forget()
+                continue
+            if appended.position is not None:
+                return await self._finish(state, appended.tail, appended.position)
+            await self.current()
+            if claim and appended.receipt:
+                return await self._repeat(claim, appended.receipt)
+        raise _contended()
+
+    def forget(self) -> None:
+        self.state, self._uncommitted = None, []
+
+    async def _finish(self, state: StreamState, tail: Tail, position: int) -> bytes:
+        chain = tail.entries[position - state.cursor.position - 1].cursor.chain
+        self._awaited[chain] = None
+        try:
+            try:
+                await self._absorb(state, tail)
+            except (Diverged, _Crashed):
+                self._awaited[chain] = None  # What was worked out may rest on entries that are gone.
+                await self._rebuild()
+        finally:
+            applied = self._awaited.pop(chain)
+        if applied is None:
+            raise Unavailable(
+                "The stream's log changed while the request was being scored, so it may or may not have counted.",
+                "Send it again with the same Idempotency-Key.",
+            )
+        if applied.reply is None:
+            raise SetAside(
+                "The request kept crashing the scorer, and was set aside. The stream goes on without it.",
+                "Please report this as a bug, with the service's log.",
+            )
+        return applied.reply
+
+    async def _repeat(self, claim: Claim, receipt: Receipt) -> bytes:
+        if receipt.fingerprint != claim.fingerprint:
+            raise InvalidInput(
+                "This key was used for a different request.", "Give each request its own key.", field="Idempotency-Key"
+            )
+        reply = receipt.reply
+        if reply is None:  # It has been committed since, if it was not then.
+            reply = (await self._store.recall(self._name, claim.key) or receipt).reply
+        if reply is None:
+            raise Conflict(
+                "This request was stored before, and its reply is no longer kept.",
+                "Do not send it again. Its verdicts are in the stream's history.",
+                field="Idempotency-Key",
+            )
+        return zlib.decompress(reply)
+
+    async def _absorb(self, state: StreamState, tail: Tail) -> None:
+        def apply() -> None:
+            for entry in tail.entries:
+                fresh, awaited = entry.cursor.position > tail.committed, entry.cursor.chain in self._awaited
+                applied = state.apply(entry, answer=fresh or awaited)
+                if awaited:
+                    self._awaited[entry.cursor.chain] = applied
+                if fresh:
+                    self._uncommitted.append(applied)
+
+        if tail.entries:
+            try:
+                await self._workers.engine("ingest", apply)
+            except Exception as failure:
+                self.forget()
+                log.exception("Scoring failed in stream %r at entry %d.", self._name, state.cursor.position)
+                raise _Crashed from failure
+        await self._commit(state, tail.committed)
+
+    async def _commit(self, state: StreamState, committed: int) -> None:
+        """If the store is away, the outcomes wait for the next call."""
+        waiting = [applied for applied in self._uncommitted if applied.outcome.cursor.position > committed]
+        if waiting:
+            won = await self._store.commit(self._name, [applied.outcome for applied in waiting], state.summary())
+            for applied in waiting[len(waiting) - won :]:
+                self._telemetry.points.inc(applied.points)
+                self._telemetry.outliers.inc(applied.outliers)
+                self._telemetry.set_aside.inc(applied.reply is None)
+        self._uncommitted = []
+
+    async def _rebuild(self) -> StreamState:
+        for _ in range(ROUNDS):
+            self.forget()
+            try:
+                self.state = await self._restore()
+            except (Diverged, _Crashed):
+                continue
+            return self.state
+        raise _contended()
+
+    async def _restore(self) -> StreamState:
+        cursor, stored, (entries, committed) = await self._store.load(self._name)
+        manifest = unpack(stored, Manifest) if stored else None
+        fetched = await self._store.fetch(self._name, [blob for _, blob in manifest.entities]) if manifest else []
+        blobs = [blob for blob in fetched if blob is not None]
+        if len(blobs) < len(fetched):
+            raise Diverged  # A later checkpoint has replaced them.
+        state = await self._workers.engine("restore", partial(StreamState, self._name, cursor, manifest, blobs))
+        done = committed - cursor.position
+        try:
+            await self._absorb(state, Tail(entries[:done], committed))
+        except _Crashed as crash:
+            raise RuntimeError(f"Stream {self._name!r} fails on an entry that it once committed.") from crash
+        for entry in entries[done:]:  # One of these may be why this process had to start over.
+            await self._set_aside_if_hopeless(entry)
+            await self._absorb(state, Tail([entry], committed))
+        return state
+
+    async def _set_aside_if_hopeless(self, entry: Entry) -> None:
+        if entry.body is not None and await self._store.count_try(self._name, entry.cursor) > TRIES:
+            await asyncio.sleep(GRACE_SECONDS)
+            await self._store.set_aside(self._name, entry.cursor)
+            log.error(
+                "Entry %d of stream %r kept crashing the scorer, and is set aside.", entry.cursor.position, self._name
+            )
+            raise Diverged
+
+
+def _contended() -> Unavailable:
+    return Unavailable("Other processes keep changing this stream.", "Try again shortly.")

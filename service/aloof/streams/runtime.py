@@ -1,0 +1,109 @@
+"""The life of the service: starting, watching the store, finishing others' work, and stopping."""
+
+import asyncio
+import logging
+import threading
+from contextlib import suppress
+from time import perf_counter
+from typing import cast
+
+from aloof.engine.warm_up import load_kernels
+from aloof.model.errors import AloofError, Unavailable, UnfitStore
+from aloof.settings import Settings
+from aloof.store.base import Retention, Store
+from aloof.store.open import open_store
+from aloof.streams.service import Streams
+from aloof.streams.workers import TimedStore, Workers
+from aloof.telemetry import Telemetry
+
+log = logging.getLogger("aloof")
+
+CHECK_SECONDS = 0.25
+SWEEP_SECONDS = 1.0
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        retention = Retention(events=settings.event_retention)
+        store = open_store(settings.store, retention=retention, accept_data_loss=settings.accept_data_loss)
+        self.store_description = store.description
+        self.telemetry = Telemetry()
+        self.store = cast(Store, TimedStore(store, self.telemetry))
+        self.workers = Workers(self.telemetry)
+        self.streams = Streams(self.store, self.workers, self.telemetry)
+        self.kernels_ready = threading.Event()
+        self.stopping = False
+        self._store_fault: str | None = None
+        self._loops: list[asyncio.Task[None]] = []
+        self._catching_up: dict[str, asyncio.Task[None]] = {}
+
+    async def start(self) -> None:
+        """Raises `UnfitStore`. A store that is merely away is waited for."""
+        try:
+            with suppress(Unavailable):
+                await self.check_store()
+        except UnfitStore:
+            await self.store.close()
+            raise
+        log.info("Store: %s", self.store_description)
+        # A daemon, so that stopping need not wait for the compiler.
+        threading.Thread(target=self._load_kernels, name="aloof-compiler", daemon=True).start()
+        self._loops = [asyncio.create_task(self._watch_store()), asyncio.create_task(self._sweep())]
+
+    async def stop(self) -> None:
+        self.stopping = True
+        for loop in self._loops:
+            loop.cancel()
+        await asyncio.wait(self._loops)
+        await self.streams.drain()
+        # With a checkpoint at the end of each log, the next start, perhaps of another version, replays nothing.
+        await asyncio.gather(*map(self.streams.checkpoint, self.streams.held()), return_exceptions=True)
+        await self.store.close()
+        self.workers.close()
+
+    async def check_store(self) -> None:
+        try:
+            await self.store.check()
+        except (Unavailable, UnfitStore) as fault:
+            if self._store_fault != str(fault) and (self._loops or isinstance(fault, Unavailable)):
+                log.error("%s", fault)
+            self._store_fault = str(fault)
+            self.telemetry.store_up.set(0)
+            raise
+        if self._store_fault:
+            log.info("The store is back.")
+        self._store_fault = None
+        self.telemetry.store_up.set(1)
+
+    def _load_kernels(self) -> None:
+        started = perf_counter()
+        load_kernels(lambda: log.info("First start: compiling the engine, which takes about half a minute."))
+        log.info("Ready after %.1f s.", perf_counter() - started)
+        self.kernels_ready.set()
+
+    async def _watch_store(self) -> None:
+        while True:
+            await asyncio.sleep(CHECK_SECONDS)
+            with suppress(AloofError):
+                await self.check_store()
+
+    async def _sweep(self) -> None:
+        """A log that is unfinished at two sweeps on end has probably lost the process that appended to it."""
+        suspects: set[str] | None = None
+        while True:
+            if self.kernels_ready.is_set():
+                with suppress(AloofError):
+                    unfinished = set(await self.store.sweep())
+                    for name in (unfinished if suspects is None else unfinished & suspects) - self._catching_up.keys():
+                        self._catching_up[name] = asyncio.create_task(self._catch_up(name))
+                    suspects = unfinished
+            await asyncio.sleep(SWEEP_SECONDS if suspects is not None else 0.05)
+
+    async def _catch_up(self, name: str) -> None:
+        try:
+            with suppress(AloofError):
+                await self.streams.catch_up(name)
+        except Exception:
+            log.exception("Could not finish the log of stream %r.", name)
+        finally:
+            del self._catching_up[name]

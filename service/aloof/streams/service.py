@@ -1,0 +1,184 @@
+"""What can be done with streams. Replies come back as JSON."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import msgspec
+
+from aloof.engine.config import Config
+from aloof.formats.batches import to_batch
+from aloof.formats.replies import results_of
+from aloof.formats.table import Table
+from aloof.model.batch import Batch, Labels
+from aloof.model.errors import Conflict, NotFound
+from aloof.model.replies import Results
+from aloof.store.base import Claim, Store
+from aloof.streams.admission import admit
+from aloof.streams.entries import CheckpointEntry, ConfigEntry, PointsEntry
+from aloof.streams.reading import EntityCopy, HistoryQuery, copy_entities, read_history, read_ranking
+from aloof.streams.replica import Proposal, Replica
+from aloof.streams.state import StreamState
+from aloof.streams.workers import Workers
+from aloof.telemetry import Telemetry
+
+T = TypeVar("T")
+
+INLINE_CELLS = 256
+"""Reading a table this small takes less time than handing it to a thread."""
+
+
+class Streams:
+    def __init__(self, store: Store, workers: Workers, telemetry: Telemetry) -> None:
+        self._store, self._workers, self._telemetry = store, workers, telemetry
+        self._replicas: dict[str, Replica] = {}
+        self._running: set[asyncio.Future[Any]] = set()
+
+    async def ingest(self, name: str, table: Table, claim: Claim | None, explain: bool) -> bytes:
+        arrived = _now()
+
+        def prepare(state: StreamState) -> Proposal | bytes:
+            batch = _batch(table, state, arrived)
+            if not len(batch):
+                return msgspec.json.encode(Results([]))
+            admit(batch, state.pipeline)
+            entry = PointsEntry(batch, claim.key if claim else None, explain, state.checkpoint_due(batch))
+            return Proposal(entry, revises=bool(batch.new_fields))
+
+        async def propose(state: StreamState) -> Proposal | bytes:
+            if len(table) * len(table.names) <= INLINE_CELLS:
+                return prepare(state)
+            return await self._workers.run(partial(prepare, state))
+
+        return await self._locked(name, lambda replica: replica.submit(propose, claim))
+
+    async def score(self, name: str, table: Table, explain: bool) -> bytes:
+        def score(state: StreamState) -> bytes:
+            batch = _batch(table, state, _now())
+            return msgspec.json.encode(Results(results_of(batch, state.pipeline.score(batch), explain)))
+
+        return await self._read(name, lambda state: self._workers.engine("score", partial(score, state)))
+
+    async def create(self, name: str, config: Config) -> tuple[bytes, bool]:
+        """Returns the stream, and whether it is new."""
+        created = False
+
+        async def propose(state: StreamState) -> Proposal | bytes:
+            nonlocal created
+            created = not state.exists
+            if state.pipeline.entities and config != state.pipeline.config:
+                raise Conflict(
+                    f"The stream {name!r} exists with another config, and has points.",
+                    "Use PATCH to change the config and keep what was learnt, or DELETE the stream first.",
+                )
+            return _configuring(state, config)
+
+        return await self._locked(name, lambda replica: replica.submit(propose)), created
+
+    async def patch(self, name: str, patch: object) -> bytes:
+        async def propose(state: StreamState) -> Proposal | bytes:
+            return _configuring(state, _existing(state).pipeline.config.patched(patch))
+
+        return await self._locked(name, lambda replica: replica.submit(propose))
+
+    async def show(self, name: str) -> bytes:
+        return await self._read(name, lambda state: self._workers.run(state.summary))
+
+    async def list_all(self) -> bytes:
+        summaries = await self._store.summaries()
+        return msgspec.json.encode({"streams": [msgspec.Raw(summaries[name]) for name in sorted(summaries)]})
+
+    async def delete(self, name: str) -> None:
+        async def delete(replica: Replica) -> None:
+            replica.forget()
+            if not await self._store.delete(name):
+                raise _not_found(name)
+
+        await self._locked(name, delete)
+
+    async def ranking(self, name: str, having: Labels, limit: int) -> bytes:
+        entities, config = await self._copy(name, having, with_state=True)
+        ranked = await read_ranking(entities, config, limit, partial(self._store.fetch, name), self._workers)
+        return await self._workers.run(partial(msgspec.json.encode, ranked))
+
+    async def history(self, name: str, having: Labels, query: HistoryQuery) -> bytes:
+        entities, _ = await self._copy(name, having, with_state=False)
+        history = await read_history(entities, query, partial(self._store.fetch, name), self._workers)
+        return await self._workers.run(partial(msgspec.json.encode, history))
+
+    async def catch_up(self, name: str) -> None:
+        """Finish whatever was appended and not committed."""
+        await self._locked(name, Replica.current)
+
+    async def drain(self) -> None:
+        """Wait for what was accepted."""
+        while self._running:
+            await asyncio.wait(self._running)
+
+    def held(self) -> list[str]:
+        return list(self._replicas)
+
+    async def checkpoint(self, name: str) -> None:
+        async def propose(state: StreamState) -> Proposal | bytes:
+            return Proposal(CheckpointEntry(), revises=False) if state.ahead_of_checkpoint else b""
+
+        await self._locked(name, lambda replica: replica.submit(propose))
+
+    async def _copy(self, name: str, having: Labels, with_state: bool) -> tuple[list[EntityCopy], Config]:
+        def copy(state: StreamState) -> tuple[list[EntityCopy], Config]:
+            return copy_entities(state, having, with_state), state.pipeline.config
+
+        return await self._read(name, lambda state: self._workers.run(partial(copy, state)))
+
+    async def _read(self, name: str, read: Callable[[StreamState], Awaitable[T]]) -> T:
+        async def on_current(replica: Replica) -> T:
+            return await read(_existing(await replica.current()))
+
+        return await self._locked(name, on_current)
+
+    async def _locked(self, name: str, work: Callable[[Replica], Awaitable[T]]) -> T:
+        """Work on a stream in turn, and to the end even if the client hangs up."""
+
+        async def in_turn() -> T:
+            if name not in self._replicas:
+                self._replicas[name] = Replica(name, self._store, self._workers, self._telemetry)
+            replica = self._replicas[name]
+            replica.users += 1
+            try:
+                async with replica.lock:
+                    return await work(replica)
+            finally:
+                replica.users -= 1
+                if not replica.users and not (replica.state and replica.state.exists):
+                    del self._replicas[name]
+
+        task = asyncio.ensure_future(in_turn())
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return await asyncio.shield(task)
+
+
+def _now() -> int:
+    return time.time_ns() // 1000
+
+
+def _batch(table: Table, state: StreamState, arrived: int) -> Batch:
+    return to_batch(table, state.pipeline.fields, state.pipeline.config, arrived)
+
+
+def _configuring(state: StreamState, config: Config) -> Proposal | bytes:
+    if state.exists and config == state.pipeline.config:
+        return state.summary()
+    return Proposal(ConfigEntry(config.model_dump()), revises=True)
+
+
+def _existing(state: StreamState) -> StreamState:
+    if not state.exists:
+        raise _not_found(state.name)
+    return state
+
+
+def _not_found(name: str) -> NotFound:
+    return NotFound(f"There is no stream {name!r}.", "Post points to it or PUT a config to create it.")

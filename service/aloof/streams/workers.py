@@ -1,0 +1,55 @@
+"""Keeps computing off the event loop, and times it and the store."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+from typing import Any, TypeVar
+
+from aloof.store.base import Store
+from aloof.telemetry import Telemetry
+
+T = TypeVar("T")
+
+
+class Workers:
+    def __init__(self, telemetry: Telemetry) -> None:
+        self._telemetry = telemetry
+        # Far more threads than cores, so that a few long rankings do not make every stream queue.
+        self._pool = ThreadPoolExecutor(32, "aloof-worker")
+
+    def run(self, work: Callable[[], T]) -> Awaitable[T]:
+        return asyncio.get_running_loop().run_in_executor(self._pool, work)
+
+    def engine(self, operation: str, work: Callable[[], T]) -> Awaitable[T]:
+        def timed() -> T:
+            started = perf_counter()
+            try:
+                return work()
+            finally:
+                self._telemetry.engine_seconds.labels(operation).observe(perf_counter() - started)
+
+        return self.run(timed)
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+class TimedStore:
+    """Stands in for a store, and records how long each call takes."""
+
+    def __init__(self, store: Store, telemetry: Telemetry) -> None:
+        self._store, self._telemetry = store, telemetry
+
+    def __getattr__(self, operation: str) -> Callable[..., Awaitable[Any]]:
+        call, histogram = getattr(self._store, operation), self._telemetry.store_seconds.labels(operation)
+
+        async def timed(*arguments: Any) -> Any:
+            started = perf_counter()
+            try:
+                return await call(*arguments)
+            finally:
+                histogram.observe(perf_counter() - started)
+
+        setattr(self, operation, timed)
+        return timed

@@ -1,0 +1,25 @@
+"""The service's own metrics. No label takes users' text, so the number of series is bounded."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class Telemetry:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(namespace="aloof", registry=self.registry)
+        self.request_seconds = self._latency("request", "Time to answer an HTTP request.", "method", "route")
+        self.store_seconds = self._latency("store", "Time of a call to the store.", "operation")
+        self.engine_seconds = self._latency("engine", "Time spent scoring, learning or restoring.", "operation")
+        self.points = self._counter("points", "Points stored and scored.")
+        self.outliers = self._counter("outliers", "Points found to be outliers.")
+        self.refusals = self._counter("refusals", "Requests answered with an error.", "status")
+        self.set_aside = self._counter("batches_set_aside", "Batches given up because they kept crashing the scorer.")
+        self.store_up = Gauge("aloof_store_up", "1 if the store passed its last check.", registry=self.registry)
+
+    def _latency(self, part: str, meaning: str, *labels: str) -> Histogram:
+        return Histogram(f"aloof_{part}_duration_seconds", meaning, labels, buckets=_BUCKETS, registry=self.registry)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(f"aloof_{name}_total", meaning, labels, registry=self.registry)
