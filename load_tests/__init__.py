@@ -1,0 +1,1 @@
+"""Benchmarks. Each starts its own servers on loopback, and stops them when it ends."""

@@ -1,0 +1,28 @@
+"""`aloof serve` on an empty store, in a temporary folder."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from tests.support.redis_server import RedisServer
+from tests.support.server import Server
+
+STORES = ("Redis", "SQLite")
+
+
+class Service(NamedTuple):
+    server: Server
+    redis: RedisServer | None
+    store_folder: Path
+
+
+@contextmanager
+def serving(store: str) -> Iterator[Service]:
+    with TemporaryDirectory(prefix="aloof-bench-") as name:
+        folder = Path(name) / "store"
+        with RedisServer(folder) if store == "Redis" else nullcontext() as redis:
+            url = redis.url if redis else f"sqlite:///{folder / 'aloof.db'}"
+            with Server(url, folder.parent) as server:
+                yield Service(server, redis, folder)
