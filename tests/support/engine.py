@@ -28,9 +28,11 @@ class Stream:
         window, features = {"size": size, "age": age}, {"scale": scale}
         return cls(kind="records", detector=detector, window=window, features=features, **settings)
 
+    def verdicts(self, values, seconds=None, names=None):
+        return self.pipeline.ingest(batch_of(values, seconds, names))
+
     def ingest(self, values, seconds=None, names=None, column="score"):
-        verdicts = self.pipeline.ingest(batch_of(values, seconds, names))
-        return np.concatenate([getattr(part.findings, column) for part in verdicts])
+        return np.concatenate([getattr(part.findings, column) for part in self.verdicts(values, seconds, names)])
 
     def score(self, values, seconds=None, names=None, column="score"):
         (verdicts,) = self.pipeline.score(batch_of(values, seconds, names))

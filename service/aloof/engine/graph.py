@@ -40,7 +40,7 @@ class Graph(NamedTuple):
     k_distances: Floats
     """To the k-th neighbour or, in a pile of copies, to the nearest distinct point. So it is never 0."""
     distinct: Slots
-    """For the first of a pile of copies: its nearest distinct member or -1, and the slot up to which that was sought."""
+    """For the first of a pile of copies: its nearest distinct member or -1, and the slot that the search reached."""
     scans: Floats32
     """Rough distances from the probe, and from the member being searched for."""
 

@@ -45,7 +45,7 @@ class Formula:
     linked: bool
     """Whether it reads the lists of the point's neighbours too."""
     floor: float = 0.0
-    """No learnt threshold is lower."""
+    """No learnt threshold is lower. With few features, where ratios of distances vary more, it is raised."""
     distances: int = 1
     """How many distances a score adds up. It puts a score of 0, from a pile of copies, on the threshold's scale."""
 
@@ -69,7 +69,7 @@ class NeighbourScorer:
         method = "none" if (config.features.scale, metric) == ("auto", "cosine") else config.features.scale
         due = np.array([-1, 0])
         self._scaling = Scaling(scales.METHODS.index(method), factors, np.zeros(len(factors)), factors.copy(), due)
-        self._threshold = Threshold.untrained(fixed, formula.floor)
+        self._threshold = Threshold.untrained(fixed, formula.floor * (1 + 2 / max(1, len(factors))))
         for name, array in self._kept().items() if state else ():
             array[:] = state[name]  # type: ignore[index]
         if fixed:
@@ -205,8 +205,8 @@ def _reproject(members: Members, graph: Graph, scaling: Scaling, scratch: Floats
 
 
 @inner
-def _follow_window(members: Members, graph: Graph, scaling: Scaling, scratch: Floats) -> None:
-    basis = basis_if_due(members, scaling.due)
+def _follow_window(members: Members, graph: Graph, scaling: Scaling, scratch: Floats, read_only: bool) -> None:
+    basis = basis_if_due(members, scaling.due, read_only)
     if basis >= 0:
         least = measure(scaling, members, basis, scratch)
         # Angles obey no such bound.
@@ -217,7 +217,7 @@ def _follow_window(members: Members, graph: Graph, scaling: Scaling, scratch: Fl
 def _rebuild(members: Members, graph: Graph, scaling: Scaling, scratch: Floats, basis: int) -> None:
     """Make the graph from the window, scaled by the members from `basis` on or, at -1, as the stream would."""
     if basis < 0:
-        basis = basis_if_due(members, scaling.due)
+        basis = basis_if_due(members, scaling.due, False)
     if basis >= 0:
         measure(scaling, members, basis, scratch)
     _reproject(members, graph, scaling, scratch, 0.0)
@@ -225,8 +225,8 @@ def _rebuild(members: Members, graph: Graph, scaling: Scaling, scratch: Floats, 
 
 @inlined
 def _calibrate(graph: Graph, row: int, score: float, threshold: Threshold, distances: int, scratch: Floats) -> None:
-    # Copies score 0, which would make an outlier of every rare value. The step between values stands in.
-    observe(threshold, score if score > 0.0 else distances * gap_around(graph, graph.neighbours[row, 0]), scratch)
+    # Copies score 0, which would make an outlier of every rare value. Two steps between values stand in.
+    observe(threshold, score if score > 0.0 else 2 * distances * gap_around(graph, graph.neighbours[row, 0]), scratch)
 
 
 @kernel
@@ -283,7 +283,7 @@ def _run(
             return row
         advance(members, points, row)
         if members.age:
-            _follow_window(members, graph, scaling, scratch)
+            _follow_window(members, graph, scaling, scratch, points.read_only)
         probe, listed = members.marks[TAIL], 0
         placed = place(members, points.values[row], scaling.weights, scratch)
         if placed:
@@ -304,5 +304,5 @@ def _run(
             if graph.linked:
                 link_probe(graph)
             learn(members)
-            _follow_window(members, graph, scaling, scratch)
+            _follow_window(members, graph, scaling, scratch, points.read_only)
     return len(points.times)

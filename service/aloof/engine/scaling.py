@@ -26,7 +26,7 @@ class Scaling(NamedTuple):
 
 
 @inlined
-def basis_if_due(members: Members, due: Ints) -> int:
+def basis_if_due(members: Members, due: Ints, read_only: bool) -> int:
     """The slot from which to measure the window afresh, or -1 while the last measurement stands.
 
     A measurement leaves out the oldest eighth, and stands until that eighth has expired or as many points have come.
@@ -35,7 +35,8 @@ def basis_if_due(members: Members, due: Ints) -> int:
     left, held = members.marks[LEFT], count(members)
     if held == 0 or (left <= due[0] and left + held < due[1]):
         return -1
-    due[0], due[1] = left + held // 8, left + held + held // 8 + 1
+    if not read_only:  # Each read-only point has to find things as they stood.
+        due[0], due[1] = left + held // 8, left + held + held // 8 + 1
     return int(members.marks[HEAD] + held // 8)
 
 

@@ -106,8 +106,8 @@ def _take_mean(members: Members, series: Series, slot: int, remember: bool) -> N
 
 
 @inner
-def _follow_window(members: Members, series: Series) -> None:
-    basis = basis_if_due(members, series.due)
+def _follow_window(members: Members, series: Series, read_only: bool) -> None:
+    basis = basis_if_due(members, series.due, read_only)
     if basis < 0:
         return
     features = len(series.factors)
@@ -172,7 +172,7 @@ def _run(members: Members, series: Series, points: Points, findings: Findings, s
         if not has_room(members):
             return row
         advance(members, points, row)
-        _follow_window(members, series)
+        _follow_window(members, series, points.read_only)
         head, probe = members.marks[HEAD], members.marks[TAIL]
         placed = place(members, points.values[row], series.weights[ROW], series.scratch)
         if placed:
@@ -184,7 +184,7 @@ def _run(members: Members, series: Series, points: Points, findings: Findings, s
         judge(members, findings, row, series.threshold, WARM_UP)
         if placed and not points.read_only and offer(members, findings.flags[row], WARM_UP):
             learn(members)
-            _follow_window(members, series)
+            _follow_window(members, series, points.read_only)
     return len(points.times)
 
 
@@ -192,7 +192,7 @@ def _run(members: Members, series: Series, points: Points, findings: Findings, s
 def _adopt(members: Members, series: Series) -> None:
     for slot in range(members.marks[HEAD], members.marks[TAIL]):
         _take_mean(members, series, slot, True)
-    _follow_window(members, series)
+    _follow_window(members, series, False)
 
 
 @kernel

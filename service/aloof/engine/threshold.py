@@ -37,6 +37,18 @@ def observe(threshold: Threshold, score: float, scratch: Floats) -> None:
     if counts[0] >= counts[1] and not threshold.fixed:
         held = min(counts[0], REMEMBERED)
         counts[1] = counts[0] + held // 8
-        scores = copy_into(scratch[:held], threshold.scores[:held])
-        middle, high = max(quantile(scores, 0.5), 1e-150), max(quantile(scores, 0.95), 1e-150)
-        threshold.level[0] = max(threshold.floor, 1.5 * high * min(high / middle, 1e3) ** 1.5)
+        threshold.level[0] = _estimate(copy_into(scratch[:held], threshold.scores[:held]), threshold.floor)
+
+
+@inner
+def _estimate(scores: Floats, floor: float) -> float:
+    # Outliers would raise the threshold over themselves. So first leave out what the bulk of the scores calls absurd.
+    middle, upper = max(quantile(scores, 0.5), 1e-150), max(quantile(scores, 0.9), 1e-150)
+    absurd, kept = max(2 * floor, 2 * upper * (upper / middle) ** 2), 0
+    for score in scores:
+        scores[kept] = score
+        kept += score <= absurd
+    middle, upper, top = quantile(scores[:kept], 0.5), quantile(scores[:kept], 0.9), quantile(scores[:kept], 0.99)
+    # With few features, scores have a far heavier tail than with many, and the threshold has to lie further out.
+    heaviness = min((top - upper) / max(upper - middle, 1e-150), 8.0)
+    return max(floor, 1.5 * top, top + 3 * heaviness * (top - upper), 1e-150)

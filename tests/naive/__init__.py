@@ -1,0 +1,1 @@
+"""Plain twins of the engine. They import nothing from aloof."""
