@@ -102,7 +102,10 @@ def gap_around(graph: Graph, first_copy: int) -> float:
         gap = distance(graph.space, first_copy, other)
         if 0.0 < gap <= least:  # Of equals, the latest stays longest.
             found, least = other, gap
-    graph.distinct[first_copy, 0], graph.distinct[first_copy, 1] = found, tail
+    # A large pile's first copy expires all the time, so the next few are told too.
+    for copy in range(first_copy, min(first_copy + 32, tail) if sought < tail else first_copy + 1):
+        if distance(graph.space, first_copy, copy) == 0.0:
+            graph.distinct[copy, 0], graph.distinct[copy, 1] = found, tail
     return max(least, 1e-150) if found >= 0 else FLAT_GAP
 
 
