@@ -14,7 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from aloof.engine.distances import Space, distance, reach, roughen
 from aloof.engine.jit import inlined, inner
 from aloof.engine.scaling import UNCHANGED
-from aloof.engine.search import Scratch, insert, measure_marked, nearest
+from aloof.engine.search import Scratch, insert, mark_within, measure_marked, nearest
 from aloof.engine.window import HEAD, TAIL
 from aloof.model.arrays import Floats, Floats32, Ints, Slots
 
@@ -43,6 +43,8 @@ class Graph(NamedTuple):
     """For the first of a pile of copies: its nearest distinct member or -1, and the slot that the search reached."""
     scans: Floats32
     """Rough distances from the probe, and from the member being searched for."""
+    reached: Ints
+    """One number: how many members the probe's search left measured in the scratch, or -1 once those are stale."""
 
 
 @inlined
@@ -73,7 +75,9 @@ def search(graph: Graph, slot: int) -> int:
     row = slot if graph.linked else 0
     slots, distances = graph.neighbours[row], graph.distances[row]
     rough = graph.scans[0 if slot == tail else 1][: tail - head]
-    length = nearest(graph.space, graph.scratch, slot, head, rough, slots, distances)
+    gates = graph.gates[head : tail if graph.linked and slot == tail else head]
+    length, measured = nearest(graph.space, graph.scratch, slot, head, rough, gates, (slots, distances))
+    graph.reached[0] = measured if slot == tail else -1
     if graph.linked:
         _set_length(graph, slot, length)
         _set_radius(graph, slot, distances[-1] if length == len(slots) else np.inf)
@@ -140,10 +144,10 @@ def settle_neighbours(graph: Graph, slot: int) -> None:
 def link_probe(graph: Graph) -> None:
     """Enter the probe in the lists that it belongs to. Call this after scoring, which may widen a radius."""
     head, tail = graph.marks[HEAD], graph.marks[TAIL]
-    rough, gates, mask = graph.scans[0], graph.gates[head:tail], graph.scratch.mask
-    for at in range(len(gates)):
-        mask[at] = rough[at] <= gates[at]
-    for at in range(measure_marked(graph.space, graph.scratch, tail, head, len(gates))):
+    if graph.reached[0] < 0:
+        mark_within(graph.scratch.mask, graph.scans[0][: tail - head], np.float32(-1.0), graph.gates[head:tail])
+        graph.reached[0] = measure_marked(graph.space, graph.scratch, tail, head, tail - head)
+    for at in range(graph.reached[0]):
         slot, gap = graph.scratch.picked[at], graph.scratch.gaps[at]
         if gap < graph.radii[slot]:
             slots, distances, length = graph.neighbours[slot], graph.distances[slot], int(graph.lengths[slot])

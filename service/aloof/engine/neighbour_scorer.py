@@ -139,9 +139,6 @@ class NeighbourScorer:
             graph = graph._replace(**{name: slid(getattr(graph, name), *move) for name in _BY_LIST})
             graph.neighbours[: tail - head] -= head
             graph.oldest[: tail - head] -= head
-            # A list that nothing reads keeps its expired entries, which must not wrap round.
-            np.maximum(graph.neighbours, -1, out=graph.neighbours)
-            np.maximum(graph.oldest, -1, out=graph.oldest)
         if graph.scans.shape[1] != capacity:
             scratch = Scratch.sized(capacity, graph.neighbours.shape[1])
             graph = graph._replace(scratch=scratch, scans=np.empty((2, capacity), np.float32))
@@ -175,6 +172,7 @@ def _empty_graph(k: int, linked: bool, metric_name: str, p: float, window: Windo
         k_distances=np.zeros(lists),
         distinct=np.zeros((capacity, 2), np.int32),
         scans=np.empty((2, capacity), np.float32),
+        reached=np.array([-1]),
     )
 
 

@@ -91,27 +91,42 @@ def _copies(space: Space, slot: int, head: int, rough: Floats32, slots: Slots, d
     return False
 
 
+@inlined
+def mark_within(mask: Flags, rough: Floats32, limit: np.float32, gates: Floats32) -> None:
+    """Mask the members within the limit or, if there are gates, within their own."""
+    if len(gates):
+        for at in range(len(rough)):
+            mask[at] = (rough[at] <= limit) | (rough[at] <= gates[at])
+    else:
+        for at in range(len(rough)):
+            mask[at] = rough[at] <= limit
+
+
 @inner
 def nearest(
-    space: Space, scratch: Scratch, slot: int, head: int, rough: Floats32, slots: Slots, distances: Floats
-) -> int:
-    """Fill the list with the nearest other members, and return their number. `rough` has one place a member."""
+    space: Space, scratch: Scratch, slot: int, head: int, rough: Floats32, gates: Floats32, found: tuple[Slots, Floats]
+) -> tuple[int, int]:
+    """Fill a list with the nearest other members. `rough` has one place a member.
+
+    Returns the list's length, and how many members are left measured in the scratch. Those include all that are within
+    their gates; -1 says that the scratch holds nothing of use.
+    """
+    slots, distances = found
     scan(space.norm, space.rough, slot, head, rough)
     if slot - head < len(rough):
         rough[slot - head] = np.inf
     # Each lane's minimum is a different member, so the n-th least of them bounds the n-th nearest, with no heap.
     _fold_into_lanes(rough, scratch.lanes)
-    done, limit = np.float32(-1.0), np.float32(select(scratch.lanes, len(slots) - 1) * 1.001)
+    limit = np.float32(select(scratch.lanes, len(slots) - 1) * 1.001)
     if limit == 0.0 and _copies(space, slot, head, rough, slots, distances):
-        return len(slots)
-    held, needed, mask = 0, np.float32(np.inf), scratch.mask
-    while done < needed:  # The second round takes in what rounding, or a looser norm, kept out of the first.
-        for at in range(len(rough)):
-            mask[at] = (rough[at] > done) & (rough[at] <= limit)
-        for at in range(measure_marked(space, scratch, slot, head, len(rough))):
+        return len(slots), -1
+    while True:
+        mark_within(scratch.mask, rough, limit, gates)
+        held, measured = 0, measure_marked(space, scratch, slot, head, len(rough))
+        for at in range(measured):
             if scratch.picked[at] != slot:
                 held = insert(slots, distances, held, scratch.picked[at], scratch.gaps[at])
-        if held == len(slots):
-            needed = reach(space, slot, distances[-1])
-        done, limit = limit, needed
-    return held
+        needed = reach(space, slot, distances[-1]) if held == len(slots) else np.float32(np.inf)
+        if needed <= limit:
+            return held, measured
+        limit = needed  # A second round takes in what rounding, or a looser norm, kept out of the first.
