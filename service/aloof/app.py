@@ -12,6 +12,7 @@ from aloof import __version__
 from aloof.api import events, health, streams
 from aloof.api.errors import answer_errors_as_problems
 from aloof.api.openapi import add_schemas
+from aloof.model.errors import Unavailable
 from aloof.settings import Settings
 from aloof.streams.runtime import Runtime
 
@@ -53,7 +54,14 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await self._runtime.start()
-        await super().startup(sockets)
+        try:
+            await super().startup(sockets)
+        except SystemExit:  # Uvicorn has logged the reason.
+            await self._runtime.stop()
+            raise Unavailable(
+                f"Cannot listen on {self.config.host} port {self.config.port}.",
+                "Stop what is using it, or choose another with --host and --port.",
+            ) from None
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._runtime.stopping = True  # Ends the event streams, which would otherwise be waited for.

@@ -26,7 +26,7 @@ def main() -> None:
     default=default_store,
     show_default="a SQLite file in your data folder",
     show_envvar=True,
-    help="redis://, rediss:// or sqlite:///PATH.",
+    help="redis://, rediss://, unix:///SOCKET or sqlite:///PATH.",
 )
 @click.option("--accept-data-loss", is_flag=True, show_envvar=True, help="Allow a Redis with no append-only file.")
 @click.option(

@@ -154,6 +154,14 @@ async def test_tries_are_counted_for_the_next_entry_alone(store):
     assert [await store.count_try("a", cursor) for cursor in (one, two)] == [0, 1]
 
 
+async def test_pulses_are_counted_only_for_the_next_entry_to_commit(store):
+    one, two = await add_many(store, "a", 2)
+    assert [await store.count_pulses("a", one, more) for more in (0, 1, 1, 0)] == [0, 1, 2, 2]
+    assert await store.count_pulses("a", two, 1) is None
+    await store.commit("a", [Outcome(one)], b"")
+    assert await store.count_pulses("a", one, 0) is None
+
+
 async def test_setting_aside_starts_one_new_epoch(store):
     one, two = await add_many(store, "a", 2)
     later_one, later_two = one._replace(epoch=1), two._replace(epoch=1)

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from aloof.model import errors
+from aloof.model import errors, limits
 from aloof.model.errors import AloofError, InvalidInput, Unreadable
 from aloof.model.replies import Problem
 
@@ -21,8 +21,13 @@ _STATUSES: dict[type[AloofError], int] = {
     errors.TooLarge: 413,
     errors.UnsupportedFormat: 415,
     errors.InvalidInput: 422,
+    errors.SetAside: 422,  # A 5xx would have senders repeat it, and crash the scorer again.
     errors.Unavailable: 503,
     errors.UnfitStore: 503,
+}
+_REMEDIES = {
+    "name": f"Name a stream with up to {limits.NAME_LENGTH} characters of UTF-8, and no slash or control character.",
+    "after": "Pass the `next` of an earlier page.",
 }
 
 
@@ -42,7 +47,9 @@ def answer_errors_as_problems(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def bad_parameter(_request: Request, failure: RequestValidationError) -> Response:
         error = failure.errors()[0]
-        return _problem(InvalidInput(f"{error['msg']}.", "See /docs for this parameter.", field=str(error["loc"][1])))
+        field = str(error["loc"][1])
+        cause = "The value is not of the right form" if error["type"] == "string_pattern_mismatch" else error["msg"]
+        return _problem(InvalidInput(f"{cause}.", _REMEDIES.get(field, "See /docs for this parameter."), field=field))
 
     @app.exception_handler(HTTPException)
     async def no_route(_request: Request, failure: HTTPException) -> Response:

@@ -59,7 +59,10 @@ POINTS = _request(
             one_point={"time": "2026-03-01T12:00:00Z", "cpu": 0.93, "mem": 0.41},
             several_points=[{"host": "a", "cpu": 0.31, "mem": 0.41}, {"host": "b", "cpu": 0.72, "mem": 0.55}],
             columns_and_rows={"columns": ["time", "cpu", "mem"], "rows": [[1772366400, 0.93, 0.41]]},
-            warm_up_and_a_spike={"columns": ["load"], "rows": [*([20 + at % 5] for at in range(150)), [95]]},
+            warm_up_and_a_spike={
+                "columns": ["host", "load"],
+                "rows": [*(["c", 20 + at % 5] for at in range(300)), ["c", 95]],
+            },
         ),
         "application/x-ndjson": _body({"type": "string"}, two_points='{"cpu": 0.31}\n{"cpu": 0.33}\n'),
         "text/csv": _body({"type": "string"}, one_row="time,cpu,mem\n2026-03-01 12:00:00,0.93,0.41\n"),

@@ -1,6 +1,7 @@
 """Reading what requests carry."""
 
 import hashlib
+import re
 from functools import partial
 from typing import Annotated, Literal
 
@@ -47,7 +48,9 @@ def runtime_of(request: Request) -> Runtime:
     return runtime
 
 
-async def read_body(request: Request, most: int = limits.BODY_BYTES) -> bytes:
+async def read_body(
+    request: Request, most: int = limits.BODY_BYTES, remedy: str = "Send the points in several requests."
+) -> bytes:
     if (encoding := request.headers.get("content-encoding", "identity").lower()) != "identity":
         raise UnsupportedFormat(
             f"The Content-Encoding {encoding[:40]!r} is not read here.", "Send the body uncompressed."
@@ -61,7 +64,7 @@ async def read_body(request: Request, most: int = limits.BODY_BYTES) -> bytes:
             if (size := size + len(part)) > most:
                 break
     if size > most:
-        raise TooLarge(f"This body can be at most {most // 2**20} MiB.", "Send the points in several requests.")
+        raise TooLarge(f"This body can be at most {most // 2**20} MiB.", remedy)
     return b"".join(parts)
 
 
@@ -71,21 +74,24 @@ async def read_points(request: Request, body: bytes, options: ReadOptions) -> Ta
 
 
 async def read_settings(request: Request) -> object:
-    body = await read_body(request, limits.CONFIG_BYTES)
+    body = await read_body(request, limits.CONFIG_BYTES, "Send only the config here, and points to /points.")
     try:
         return pydantic_core.from_json(body.decode("utf-8-sig").strip() or "{}")
     except ValueError as failure:
         raise Unreadable(f"The body is not JSON: {failure}.", "Send the config as a JSON object.") from None
 
 
-def claim_of(request: Request, body: bytes) -> Claim | None:
+def claim_of(request: Request, body: bytes, options: ReadOptions) -> Claim | None:
+    """The options are part of the request, because they change what its body means."""
     if (key := request.headers.get("idempotency-key")) is None:
         return None
     if not 0 < len(key := key.strip('"')) <= limits.NAME_LENGTH:
         raise InvalidInput(
             f"A key has 1 to {limits.NAME_LENGTH} characters.", "Use a UUID for each request.", field="Idempotency-Key"
         )
-    return Claim(hashlib.sha256(key.encode()).hexdigest()[:32], hashlib.sha256(body).hexdigest()[:32])
+    fingerprint = hashlib.sha256(f"{options.date_order} {options.decimal} ".encode())
+    fingerprint.update(body)
+    return Claim(hashlib.sha256(key.encode()).hexdigest()[:32], fingerprint.hexdigest()[:32])
 
 
 def labels_of(having: list[str] | None) -> Labels:
@@ -96,6 +102,7 @@ def labels_of(having: list[str] | None) -> Labels:
 
 def time_of(parameter: str, text: str | None, otherwise: int) -> int:
     try:
-        return parse_time(text) if text else otherwise
+        # In a query, the plus of a zone such as +01:00 reads as a space.
+        return parse_time(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text)) if text else otherwise
     except AloofError as error:
         raise InvalidInput(error.cause, error.remedy, field=parameter) from None

@@ -33,9 +33,9 @@ async def post_points(
     request: Request, name: StreamName, explain: Explain = False, date_order: DateOrder = None, decimal: Decimal = None
 ) -> Response:
     """Score each point against the window as it stood before that point, then learn it. Creates a new stream."""
-    body = await read_body(request)
-    table = await read_points(request, body, ReadOptions(date_order, decimal))
-    return Json(await runtime_of(request).streams.ingest(name, table, claim_of(request, body), explain))
+    body, options = await read_body(request), ReadOptions(date_order, decimal)
+    table = await read_points(request, body, options)
+    return Json(await runtime_of(request).streams.ingest(name, table, claim_of(request, body, options), explain))
 
 
 @router.post("/{name}/score", responses=openapi.replying(replies.Results), openapi_extra=openapi.POINTS)

@@ -3,7 +3,7 @@
 A store holds named logs of opaque entries. An entry is first appended, which makes it durable, and later committed with
 its outcome, which publishes its events. Any process may commit any entry; the first to do so wins.
 
-Every call may be repeated after a lost reply with no further effect, except that `count_try` may count twice. A call
+Every call may be repeated after a lost reply with no further effect, except that a count may be made twice. A call
 may repeat itself that way, so `commit` can return 0, and `delete` False, for work that it did. Every call raises
 `Unavailable`, quickly, while the store is unreachable; while it is full, those that need room do.
 """
@@ -168,6 +168,9 @@ class Store(Protocol):
 
     async def count_try(self, log: str, cursor: Cursor) -> int:
         """Note one more try at the entry after the watermark, and return their number. 0 for any other entry."""
+
+    async def count_pulses(self, log: str, cursor: Cursor, more: int) -> int | None:
+        """Add to the signs of life from those at work on the entry after the watermark. None for any other entry."""
 
     async def set_aside(self, log: str, cursor: Cursor) -> None:
         """Take the body out of the entry after the watermark, and start a new epoch. Does nothing for any other."""

@@ -71,5 +71,5 @@ def _format(era: str, mark: Mark) -> str:
 def _parse(cursor: str) -> tuple[str, Mark]:
     found = re.fullmatch(r"([0-9a-f]{1,16})-([0-9]{1,15})-([0-9]{1,15})", cursor)
     if found is None:
-        raise InvalidInput("That is not an event cursor.", 'Pass one from an earlier reply, or "now".')
+        raise InvalidInput("That is not an event cursor.", 'Pass one from an earlier reply, or "now".', field="after")
     return found[1], Mark(int(found[2]), int(found[3]))

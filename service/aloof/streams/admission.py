@@ -1,17 +1,21 @@
-"""Refuses batches that would swamp a stream with fields or entities."""
+"""Refuses batches that would swamp a stream with entities."""
 
 import re
+from itertools import islice
 
 import numpy as np
 
 from aloof.engine.pipeline import Pipeline
 from aloof.model import limits
-from aloof.model.batch import Batch, Labels, field_key
+from aloof.model.batch import Batch, field_key
 from aloof.model.errors import InvalidInput, TooLarge
+from aloof.streams.state import StreamState
 
 SUSPECT_FROM = 100
-"""How many entities of one point each it takes to suspect a label."""
+"""How many values it takes to suspect a label."""
 NEARLY_ALL = 0.9
+RECENT = 500
+"""The newest entities, on which a label is judged."""
 
 # A fleet's first round of reports looks just like a label that never repeats. These names tell them apart.
 _FLEET = re.compile(
@@ -20,48 +24,56 @@ _FLEET = re.compile(
 )
 
 
-def admit(batch: Batch, pipeline: Pipeline) -> None:
-    if len(pipeline.fields) + len(batch.new_fields) > limits.FIELDS:
-        raise TooLarge(
-            f"A stream has at most {limits.FIELDS:,} fields.",
-            "If field names hold data, send that as the value of a label.",
-            field=list(batch.new_fields.values())[-1].name,
-        )
+def admit(batch: Batch, state: StreamState) -> None:
+    pipeline = state.pipeline
     newcomers = [at for at, labels in enumerate(batch.entities) if labels not in pipeline.entities]
     if not newcomers:
         return
-    if pipeline.config.group_by is None:
-        _refuse_ever_new_label(batch, pipeline, newcomers)
-    if (room := limits.ENTITIES - len(pipeline.entities)) < len(newcomers):
-        raise TooLarge(
-            f"A stream has at most {limits.ENTITIES:,} entities.",
-            "Name fewer labels in group_by, or spread the entities over several streams.",
-            row=_first_row(batch, newcomers[max(room, 0)]),
-        )
+    if pipeline.config.group_by is None and len(newcomers) >= NEARLY_ALL * len(batch) and not _is_snapshot(batch):
+        _refuse_ever_new_label(batch, pipeline, newcomers[-1])
+    if (room := max(limits.ENTITIES - state.reachable_entities, 0)) < len(newcomers):
+        raise _too_many_entities(batch, newcomers[room])
+
+
+def admit_for_scoring(batch: Batch) -> None:
+    if len(batch.entities) > limits.ENTITIES:
+        raise _too_many_entities(batch, limits.ENTITIES)
+
+
+def _too_many_entities(batch: Batch, first_over: int) -> TooLarge:
+    return TooLarge(
+        f"A stream has at most {limits.ENTITIES:,} entities.",
+        "PATCH the stream's group_by to name fewer labels, or spread the entities over several streams.",
+        row=_first_row(batch, first_over),
+        field="group_by",
+    )
 
 
 def _first_row(batch: Batch, entity: int) -> int:
     return int(np.argmax(batch.entity_of == entity))
 
 
-def _refuse_ever_new_label(batch: Batch, pipeline: Pipeline, newcomers: list[int]) -> None:
-    if len(newcomers) < NEARLY_ALL * len(batch) or _is_snapshot(batch):
+def _refuse_ever_new_label(batch: Batch, pipeline: Pipeline, newcomer: int) -> None:
+    names = [name for name, _ in batch.entities[newcomer]]
+    fleet = [name for name in names if _FLEET.fullmatch(field_key(name))]
+    if names == fleet:
         return
-    lonely: list[Labels] = [labels for labels, entity in pipeline.entities.items() if entity.seen == 1]
-    lonely += (batch.entities[at] for at in newcomers)
-    if len(lonely) < SUSPECT_FROM:
-        return
-    for name, _ in lonely[-1]:
-        if not _FLEET.fullmatch(field_key(name)):
-            distinct = {value for labels in lonely for other, value in labels if other == name}
-            if len(distinct) >= max(SUSPECT_FROM, NEARLY_ALL * len(lonely)):
-                raise InvalidInput(
-                    f"The label {name!r} is new on nearly every point. Each set of labels has a window of its own, so "
-                    "none could warm up.",
-                    "Set group_by in the stream's config to the labels that tell entities apart, or to [] for none.",
-                    row=_first_row(batch, newcomers[-1]),
-                    field=name,
-                )
+    counted = [(dict(labels), entity.seen) for labels, entity in islice(reversed(pipeline.entities.items()), RECENT)]
+    counted += zip(map(dict, batch.entities), np.bincount(batch.entity_of).tolist(), strict=True)
+    for name in names:
+        carriers = [labels for labels, _ in counted if name in labels]
+        nearly_all = NEARLY_ALL * sum(points for labels, points in counted if name in labels)
+        if len({labels[name] for labels in carriers}) < max(SUSPECT_FROM, nearly_all):
+            continue
+        # A label that is new only with each host, such as its address, is part of the fleet.
+        if len({tuple(map(labels.get, fleet)) for labels in carriers}) < nearly_all:
+            raise InvalidInput(
+                f"The label {name!r} is new on nearly every point. Each set of labels has a window of its own, so "
+                "none could warm up.",
+                "Set group_by in the stream's config to the labels that tell entities apart, or to [] for none.",
+                row=_first_row(batch, newcomer),
+                field=name,
+            )
 
 
 def _is_snapshot(batch: Batch) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+import time
 import zlib
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -10,18 +11,15 @@ from typing import NamedTuple
 
 from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Unavailable
 from aloof.model.packing import pack, unpack
-from aloof.store.base import Claim, Diverged, Draft, Entry, Receipt, Store, Tail
+from aloof.store.base import Claim, Diverged, Draft, Receipt, Store, Tail
 from aloof.streams.entries import LogEntry, Manifest
 from aloof.streams.state import Applied, StreamState
+from aloof.streams.tries import counted_try
 from aloof.streams.workers import Workers
 from aloof.telemetry import Telemetry
 
 log = logging.getLogger("aloof")
 
-TRIES = 3
-"""At an entry, after the first, before it is set aside."""
-GRACE_SECONDS = 1.0
-"""Before setting it aside. The tries may be those of processes that started together and are about to succeed."""
 ROUNDS = 100
 """Of starting over because other processes changed the stream, before a request gives up."""
 
@@ -44,6 +42,7 @@ class Replica:
         self._name, self._store, self._workers, self._telemetry = name, store, workers, telemetry
         self.lock = asyncio.Lock()
         self.users = 0
+        self.last_used = time.monotonic()
         self.state: StreamState | None = None
         self._uncommitted: list[Applied] = []
         self._awaited: dict[str, Applied | None] = {}  # By the chain of the entry that a request is waiting for.
@@ -86,23 +85,26 @@ class Replica:
                 continue
             if appended.position is not None:
                 return await self._finish(state, appended.tail, appended.position)
-            await self.current()
             if claim and appended.receipt:
                 return await self._repeat(claim, appended.receipt)
+            await self.current()
         raise _contended()
 
     def forget(self) -> None:
         self.state, self._uncommitted = None, []
 
     async def _finish(self, state: StreamState, tail: Tail, position: int) -> bytes:
-        chain = tail.entries[position - state.cursor.position - 1].cursor.chain
+        _, chain, epoch = tail.entries[position - state.cursor.position - 1].cursor
         self._awaited[chain] = None
         try:
             try:
                 await self._absorb(state, tail)
             except (Diverged, _Crashed):
-                self._awaited[chain] = None  # What was worked out may rest on entries that are gone.
-                await self._rebuild()
+                # What was worked out may rest on entries that are gone.
+                worked_out, self._awaited[chain] = self._awaited[chain], None
+                origin = (await self._rebuild()).origin
+                if origin.position > position and origin.epoch == epoch:
+                    self._awaited[chain] = worked_out  # Quicker processes committed the entry, and trimmed it.
         finally:
             applied = self._awaited.pop(chain)
         if applied is None:
@@ -113,7 +115,7 @@ class Replica:
         if applied.reply is None:
             raise SetAside(
                 "The request kept crashing the scorer, and was set aside. The stream goes on without it.",
-                "Please report this as a bug, with the service's log.",
+                "Do not send it again. Please report this as a bug, with the service's log.",
             )
         return applied.reply
 
@@ -123,12 +125,13 @@ class Replica:
                 "This key was used for a different request.", "Give each request its own key.", field="Idempotency-Key"
             )
         reply = receipt.reply
-        if reply is None:  # It has been committed since, if it was not then.
+        if reply is None:  # It may only be waiting for its commit.
+            await self.current()
             reply = (await self._store.recall(self._name, claim.key) or receipt).reply
         if reply is None:
             raise Conflict(
-                "This request was stored before, and its reply is no longer kept.",
-                "Do not send it again. Its verdicts are in the stream's history.",
+                "This request was stored before. Its reply is no longer kept, or it was set aside.",
+                "Do not send it again. Look for its verdicts in the stream's history.",
                 field="Idempotency-Key",
             )
         return zlib.decompress(reply)
@@ -143,6 +146,8 @@ class Replica:
                 if fresh:
                     self._uncommitted.append(applied)
 
+        if tail.committed < state.cursor.position - len(self._uncommitted):
+            raise Diverged  # The store kept an entry and lost its commit, whose outcome is no longer held here.
         if tail.entries:
             try:
                 await self._workers.engine("ingest", apply)
@@ -187,18 +192,9 @@ class Replica:
         except _Crashed as crash:
             raise RuntimeError(f"Stream {self._name!r} fails on an entry that it once committed.") from crash
         for entry in entries[done:]:  # One of these may be why this process had to start over.
-            await self._set_aside_if_hopeless(entry)
-            await self._absorb(state, Tail([entry], committed))
+            async with counted_try(self._store, self._name, entry, self._workers.retrying):
+                await self._absorb(state, Tail([entry], entry.cursor.position - 1))
         return state
-
-    async def _set_aside_if_hopeless(self, entry: Entry) -> None:
-        if entry.body is not None and await self._store.count_try(self._name, entry.cursor) > TRIES:
-            await asyncio.sleep(GRACE_SECONDS)
-            await self._store.set_aside(self._name, entry.cursor)
-            log.error(
-                "Entry %d of stream %r kept crashing the scorer, and is set aside.", entry.cursor.position, self._name
-            )
-            raise Diverged
 
 
 def _contended() -> Unavailable:

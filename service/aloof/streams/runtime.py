@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import threading
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from time import perf_counter
 from typing import cast
 
@@ -20,6 +21,8 @@ log = logging.getLogger("aloof")
 
 CHECK_SECONDS = 0.25
 SWEEP_SECONDS = 1.0
+IDLE_SECONDS = 900.0
+"""After which a stream leaves memory. One that another process has deleted would otherwise stay for ever."""
 
 
 class Runtime:
@@ -48,7 +51,11 @@ class Runtime:
         log.info("Store: %s", self.store_description)
         # A daemon, so that stopping need not wait for the compiler.
         threading.Thread(target=self._load_kernels, name="aloof-compiler", daemon=True).start()
-        self._loops = [asyncio.create_task(self._watch_store()), asyncio.create_task(self._sweep())]
+        self._loops = [
+            asyncio.create_task(_every(CHECK_SECONDS, self.check_store, "check the store")),
+            asyncio.create_task(_every(IDLE_SECONDS / 10, self._release_idle, "release idle streams")),
+            asyncio.create_task(self._sweep()),
+        ]
 
     async def stop(self) -> None:
         self.stopping = True
@@ -57,7 +64,9 @@ class Runtime:
         await asyncio.wait(self._loops)
         await self.streams.drain()
         # With a checkpoint at the end of each log, the next start, perhaps of another version, replays nothing.
-        await asyncio.gather(*map(self.streams.checkpoint, self.streams.held()), return_exceptions=True)
+        with _surviving("take the last checkpoints"):
+            await self.streams.release(idle_seconds=0)
+        await self.streams.drain()
         await self.store.close()
         self.workers.close()
 
@@ -81,18 +90,15 @@ class Runtime:
         log.info("Ready after %.1f s.", perf_counter() - started)
         self.kernels_ready.set()
 
-    async def _watch_store(self) -> None:
-        while True:
-            await asyncio.sleep(CHECK_SECONDS)
-            with suppress(AloofError):
-                await self.check_store()
+    async def _release_idle(self) -> None:
+        await self.streams.release(IDLE_SECONDS)
 
     async def _sweep(self) -> None:
         """A log that is unfinished at two sweeps on end has probably lost the process that appended to it."""
         suspects: set[str] | None = None
         while True:
             if self.kernels_ready.is_set():
-                with suppress(AloofError):
+                with _surviving("sweep the store"):
                     unfinished = set(await self.store.sweep())
                     for name in (unfinished if suspects is None else unfinished & suspects) - self._catching_up.keys():
                         self._catching_up[name] = asyncio.create_task(self._catch_up(name))
@@ -100,10 +106,23 @@ class Runtime:
             await asyncio.sleep(SWEEP_SECONDS if suspects is not None else 0.05)
 
     async def _catch_up(self, name: str) -> None:
-        try:
-            with suppress(AloofError):
-                await self.streams.catch_up(name)
-        except Exception:
-            log.exception("Could not finish the log of stream %r.", name)
-        finally:
-            del self._catching_up[name]
+        with _surviving(f"finish the log of stream {name!r}"):
+            await self.streams.catch_up(name)
+        del self._catching_up[name]
+
+
+@contextmanager
+def _surviving(task: str) -> Iterator[None]:
+    """Background work is tried again later, whatever went wrong. `check_store` logs the store's own faults."""
+    try:
+        with suppress(AloofError):
+            yield
+    except Exception:
+        log.exception("Could not %s.", task)
+
+
+async def _every(seconds: float, work: Callable[[], Awaitable[None]], task: str) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        with _surviving(task):
+            await work()

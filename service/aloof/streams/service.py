@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -13,10 +14,10 @@ from aloof.formats.batches import to_batch
 from aloof.formats.replies import results_of
 from aloof.formats.table import Table
 from aloof.model.batch import Batch, Labels
-from aloof.model.errors import Conflict, NotFound
+from aloof.model.errors import Conflict, NotFound, Unavailable
 from aloof.model.replies import Results
 from aloof.store.base import Claim, Store
-from aloof.streams.admission import admit
+from aloof.streams.admission import admit, admit_for_scoring
 from aloof.streams.entries import CheckpointEntry, ConfigEntry, PointsEntry
 from aloof.streams.reading import EntityCopy, HistoryQuery, copy_entities, read_history, read_ranking
 from aloof.streams.replica import Proposal, Replica
@@ -43,7 +44,7 @@ class Streams:
             batch = _batch(table, state, arrived)
             if not len(batch):
                 return msgspec.json.encode(Results([]))
-            admit(batch, state.pipeline)
+            admit(batch, state)
             entry = PointsEntry(batch, claim.key if claim else None, explain, state.checkpoint_due(batch))
             return Proposal(entry, revises=bool(batch.new_fields))
 
@@ -56,7 +57,7 @@ class Streams:
 
     async def score(self, name: str, table: Table, explain: bool) -> bytes:
         def score(state: StreamState) -> bytes:
-            batch = _batch(table, state, _now())
+            admit_for_scoring(batch := _batch(table, state, _now()))
             return msgspec.json.encode(Results(results_of(batch, state.pipeline.score(batch), explain)))
 
         return await self._read(name, lambda state: self._workers.engine("score", partial(score, state)))
@@ -117,14 +118,20 @@ class Streams:
         while self._running:
             await asyncio.wait(self._running)
 
-    def held(self) -> list[str]:
-        return list(self._replicas)
+    async def release(self, idle_seconds: float) -> None:
+        """Checkpoint the streams that have been idle this long, and free their memory."""
 
-    async def checkpoint(self, name: str) -> None:
         async def propose(state: StreamState) -> Proposal | bytes:
             return Proposal(CheckpointEntry(), revises=False) if state.ahead_of_checkpoint else b""
 
-        await self._locked(name, lambda replica: replica.submit(propose))
+        async def release(replica: Replica) -> None:
+            with suppress(Unavailable):  # The log has it all. A checkpoint only spares a replay.
+                await replica.submit(propose)
+            replica.forget()
+
+        since = time.monotonic() - idle_seconds
+        idle = [name for name, replica in self._replicas.items() if not replica.users and replica.last_used <= since]
+        await asyncio.gather(*(self._locked(name, release) for name in idle))
 
     async def _copy(self, name: str, having: Labels, with_state: bool) -> tuple[list[EntityCopy], Config]:
         def copy(state: StreamState) -> tuple[list[EntityCopy], Config]:
@@ -150,7 +157,7 @@ class Streams:
                 async with replica.lock:
                     return await work(replica)
             finally:
-                replica.users -= 1
+                replica.users, replica.last_used = replica.users - 1, time.monotonic()
                 if not replica.users and not (replica.state and replica.state.exists):
                     del self._replicas[name]
 

@@ -17,6 +17,7 @@ class Workers:
         self._telemetry = telemetry
         # Far more threads than cores, so that a few long rankings do not make every stream queue.
         self._pool = ThreadPoolExecutor(32, "aloof-worker")
+        self.retrying = asyncio.Lock()
 
     def run(self, work: Callable[[], T]) -> Awaitable[T]:
         return asyncio.get_running_loop().run_in_executor(self._pool, work)

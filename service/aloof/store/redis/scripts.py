@@ -28,6 +28,7 @@ def _load(name: str) -> Script:
 
 APPEND = _load("append")
 COMMIT = _load("commit")
+COUNT_PULSES = _load("count_pulses")
 COUNT_TRY = _load("count_try")
 DELETE = _load("delete")
 FETCH = _load("fetch")

@@ -109,6 +109,10 @@ class RedisStore:
     async def count_try(self, log: str, cursor: Cursor) -> int:
         return int(await self._run(scripts.COUNT_TRY, log, *cursor))
 
+    async def count_pulses(self, log: str, cursor: Cursor, more: int) -> int | None:
+        pulses: int | None = await self._run(scripts.COUNT_PULSES, log, *cursor, more)
+        return pulses
+
     async def set_aside(self, log: str, cursor: Cursor) -> None:
         await self._run(scripts.SET_ASIDE, log, *cursor, self._retention.set_aside)
 

@@ -36,6 +36,7 @@ class Row:
     epoch: int = 0
     checkpoint: int = 0
     tries: int = 0
+    pulses: int = 0
     claim_count: int = 0
     reply_count: int = 0
     reply_bytes: int = 0
@@ -126,6 +127,13 @@ class Log:
         self._row.tries += 1
         self._save()
         return self._row.tries
+
+    def count_pulses(self, cursor: Cursor, more: int) -> int | None:
+        if not self._is_next_to_commit(cursor):
+            return None
+        self._row.pulses += more
+        self._save()
+        return self._row.pulses
 
     def set_aside(self, cursor: Cursor) -> None:
         if not self._is_next_to_commit(cursor):

@@ -8,6 +8,7 @@ CREATE TABLE logs (
     epoch INTEGER NOT NULL,
     checkpoint INTEGER NOT NULL,
     tries INTEGER NOT NULL,
+    pulses INTEGER NOT NULL,
     claim_count INTEGER NOT NULL,  -- Running totals, so that retention never has to count rows.
     reply_count INTEGER NOT NULL,
     reply_bytes INTEGER NOT NULL,

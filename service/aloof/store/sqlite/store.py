@@ -43,6 +43,9 @@ class SqliteStore:
     async def count_try(self, log: str, cursor: Cursor) -> int:
         return await self._on(log, lambda it: it.count_try(cursor))
 
+    async def count_pulses(self, log: str, cursor: Cursor, more: int) -> int | None:
+        return await self._on(log, lambda it: it.count_pulses(cursor, more))
+
     async def set_aside(self, log: str, cursor: Cursor) -> None:
         await self._on(log, lambda it: it.set_aside(cursor))
 
