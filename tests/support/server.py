@@ -1,4 +1,4 @@
-"""`aloof serve` as a process of its own, on loopback."""
+"""`aloof serve` as a process of its own on loopback, or as an app in this one; and ways to talk to either."""
 
 import os
 import signal
@@ -6,8 +6,13 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import httpx
+from fastapi.testclient import TestClient
+
+from aloof.app import create_app
+from aloof.settings import Settings
 
 
 def free_port():
@@ -65,3 +70,43 @@ class Server:
     def __exit__(self, *_):
         self.kill()
         self.http.close()
+
+
+@contextmanager
+def in_process(store_url, **settings):
+    app = create_app(Settings(store_url, **settings))
+    with TestClient(app) as client:
+        assert app.state.runtime.kernels_ready.wait(300)
+        yield client
+
+
+def post(http, stream, points, key=None, **params):
+    headers = {"Idempotency-Key": key} if key else {}
+    return http.post(f"/v1/streams/{stream}/points", json=points, headers=headers, params=params)
+
+
+def results(response):
+    assert response.status_code == 200, response.text
+    return response.json()["results"]
+
+
+def problem(response, status):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    body = response.json()
+    assert body["status"] == status
+    assert body["remedy"]
+    assert body["remedy"] in body["detail"]
+    return body
+
+
+def seen(http, stream):
+    return http.get(f"/v1/streams/{stream}").json()["seen"]
+
+
+def events(http, stream=None):
+    return http.get("/v1/events", params={"stream": stream, "limit": 10_000}).json()["events"]
+
+
+def history(http, stream, **params):
+    return results(http.get(f"/v1/streams/{stream}/history", params=params))
