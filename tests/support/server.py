@@ -9,10 +9,6 @@ import time
 from contextlib import contextmanager
 
 import httpx
-from fastapi.testclient import TestClient
-
-from aloof.app import create_app
-from aloof.settings import Settings
 
 
 def free_port():
@@ -74,6 +70,12 @@ class Server:
 
 @contextmanager
 def in_process(store_url, **settings):
+    # Here, so that what only starts processes does not load the service too.
+    from fastapi.testclient import TestClient
+
+    from aloof.app import create_app
+    from aloof.settings import Settings
+
     app = create_app(Settings(store_url, **settings))
     with TestClient(app) as client:
         assert app.state.runtime.kernels_ready.wait(300)
