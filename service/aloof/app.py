@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import uvicorn
 from fastapi import FastAPI, Response
 from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
 
 from aloof import __version__
 from aloof.api import events, health, streams
@@ -27,7 +28,7 @@ def create_app(settings: Settings) -> FastAPI:
         await runtime.stop()
 
     summary = "Post points, and get a verdict on each in the reply."
-    app = FastAPI(title="aloof", summary=summary, version=__version__, lifespan=lifespan, redoc_url=None)
+    app = FastAPIOffline(title="aloof", summary=summary, version=__version__, lifespan=lifespan, redoc_url=None)
     app.state.runtime = runtime
     for routes in (streams, events, health):
         app.include_router(routes.router)

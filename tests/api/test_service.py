@@ -57,6 +57,12 @@ def test_the_description_is_valid_and_whole(sqlite_api):
     assert "openapi.json" in sqlite_api.get("/").text
 
 
+def test_the_docs_page_needs_no_other_host(sqlite_api):
+    links = re.findall(r'(?:href|src)="([^"]+)"', sqlite_api.get("/docs").text)
+    assert len(links) >= 2
+    assert all(link.startswith("/") and sqlite_api.get(link).is_success for link in links)
+
+
 def test_every_example_works(sqlite_api):
     tried = {}
     for path, operations in sqlite_api.get("/openapi.json").json()["paths"].items():

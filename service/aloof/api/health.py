@@ -59,7 +59,8 @@ class MeasureRequests:
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         route = scope.get("route")
         # A path or method of the client's own would make a series of its own.
-        labels = (scope["method"], route.path) if route and scope["method"] in route.methods else ("other", "other")
+        known = scope["method"] in getattr(route, "methods", ())
+        labels = (scope["method"], scope["route"].path) if known else ("other", "other")
         self._telemetry.request_seconds.labels(*labels).observe(seconds)
         if status >= 400 and labels[1] != "/readyz":
             self._telemetry.refusals.labels(status).inc()
