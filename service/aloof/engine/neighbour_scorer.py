@@ -31,7 +31,7 @@ from aloof.engine.window import (
     show_neighbour,
     slid,
 )
-from aloof.model.arrays import Floats, Ints
+from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, SCORED, Findings
 
@@ -94,6 +94,9 @@ class NeighbourScorer:
 
     def state(self) -> ScorerState:
         return {name: array.copy() for name, array in self._kept().items()}
+
+    def without(self, kept: Bools) -> ScorerState | None:
+        return None
 
     def _calibrate(self) -> None:
         """Take the threshold from members' scores, so that a change of detector or features needs no new warm-up."""
@@ -254,7 +257,8 @@ def _explain(members: Members, graph: Graph, scaling: Scaling, listed: int, find
             value = column[np.uint64(neighbour)]
             offset, least, most = offset + (value - column[neighbours[0]]), min(least, value), max(most, value)
         expected[feature], low[feature], high[feature] = column[neighbours[0]] + offset / graph.k, least, most
-        share[feature] = min(abs(column[probe] - expected[feature]) * scaling.weights[feature], 1e150) ** 2
+        findings.deviation[row, feature] = column[probe] - expected[feature]
+        share[feature] = min(abs(findings.deviation[row, feature]) * scaling.weights[feature], 1e150) ** 2
         blame += share[feature]
     for feature in range(len(share)):
         share[feature] = share[feature] / blame if blame > 0.0 else 1 / len(share)
@@ -294,8 +298,8 @@ def _run(
         judge(members, findings, row, threshold.level[0], warm_up)
         if points.read_only or not placed:
             continue
-        learnt = offer(members, findings.flags[row], warm_up)
-        if not np.isnan(findings.score[row]) and (learnt or not findings.flags[row] & SCORED):
+        learnt = offer(members, points, findings.flags[row], warm_up)
+        if points.learning and not np.isnan(findings.score[row]) and (learnt or not findings.flags[row] & SCORED):
             _calibrate(graph, listed, findings.score[row], threshold, distances, scratch)
         if learnt:
             graph.distinct[probe, 0], graph.distinct[probe, 1] = -1, 0

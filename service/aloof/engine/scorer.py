@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from aloof.engine.window import Points, Window
-from aloof.model.arrays import Floats
+from aloof.model.arrays import Bools, Floats
 from aloof.model.config import DetectorConfig, StreamConfig
 from aloof.model.verdicts import Findings
 
@@ -29,6 +29,9 @@ class Scorer(Protocol):
 
     def state(self) -> ScorerState:
         """A copy of all that cannot be worked out from the window."""
+
+    def without(self, kept: Bools) -> ScorerState | None:
+        """The state for a window that has lost the members not `kept`, or None to start afresh from that window."""
 
 
 class Detector(DetectorConfig):

@@ -24,7 +24,7 @@ from aloof.engine.window import (
     show_neighbour,
     slid,
 )
-from aloof.model.arrays import Floats, Ints
+from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import Findings
 
@@ -73,6 +73,9 @@ class SeriesScorer:
     def state(self) -> ScorerState:
         kept = {name: getattr(self._series, name).copy() for name in _KEPT}
         return {**kept, "means": self._series.means[:, self._window.span].copy()}
+
+    def without(self, kept: Bools) -> ScorerState | None:
+        return None
 
     def run(self, points: Points, findings: Findings, start: int) -> int:
         return _run(self._window.members, self._series, points, findings, start)
@@ -159,7 +162,8 @@ def _explain(members: Members, series: Series, view: int, least: float, findings
         findings.low[row, feature] = series.usual[0, feature] - margin
         findings.expected[row, feature] = series.usual[1, feature]
         findings.high[row, feature] = series.usual[2, feature] + margin
-        gap = abs(columns[feature, probe] - series.usual[1, feature]) * series.weights[view, feature]
+        findings.deviation[row, feature] = columns[feature, probe] - series.usual[1, feature]
+        gap = abs(findings.deviation[row, feature]) * series.weights[view, feature]
         share[feature] = min(gap, 1e150) ** 2
         blame += share[feature]
     for feature in range(len(share)):
@@ -182,7 +186,7 @@ def _run(members: Members, series: Series, points: Points, findings: Findings, s
                 findings.score[row] = max(of_row, of_mean)
                 _explain(members, series, MEAN if of_mean > of_row else ROW, of_row, findings, row)
         judge(members, findings, row, series.threshold, WARM_UP)
-        if placed and not points.read_only and offer(members, findings.flags[row], WARM_UP):
+        if placed and not points.read_only and offer(members, points, findings.flags[row], WARM_UP):
             learn(members)
             _follow_window(members, series, points.read_only)
     return len(points.times)

@@ -42,6 +42,7 @@ class Members(NamedTuple):
     age: int
     """0 for no limit."""
     learn: int
+    sensitivity: float
 
 
 class Points(NamedTuple):
@@ -52,6 +53,8 @@ class Points(NamedTuple):
     seqs: Ints
     arrived: int
     read_only: bool
+    learning: bool = True
+    """False keeps these points out of the window, whatever the config says."""
 
 
 class WindowState(Struct, frozen=True):
@@ -86,7 +89,15 @@ class Window:
         learn = ("all", "inliers", "none").index(config.learn)
         marks[SEEDING] &= learn == LEARN_NONE
         self.members = Members(
-            state.columns[:], state.times[:], state.seqs[:], marks, state.latest.copy(), size, age, learn
+            state.columns[:],
+            state.times[:],
+            state.seqs[:],
+            marks,
+            state.latest.copy(),
+            size,
+            age,
+            learn,
+            float(config.alerting.sensitivity),
         )
         self.slide()
 
@@ -202,15 +213,17 @@ def place(members: Members, values: Floats, weights: Floats, scratch: Floats) ->
 def judge(members: Members, findings: Findings, row: int, threshold: float, warm_up: int) -> None:
     """Turn the row's score into its severity and flags."""
     findings.progress[row] = min(members.marks[STREAK], warm_up)
-    severity = findings.score[row] / threshold
+    severity = findings.score[row] / threshold * members.sensitivity
     findings.severity[row] = 1e300 if severity > 1e300 else severity
     if members.marks[STREAK] >= warm_up and not np.isnan(severity):
         findings.flags[row] = SCORED | (OUTLIER if severity >= 1.0 else 0)
 
 
 @inlined
-def offer(members: Members, flags: int, warm_up: int) -> bool:
+def offer(members: Members, points: Points, flags: int, warm_up: int) -> bool:
     """Count the probe towards warm-up, and say whether it is to be learnt."""
+    if not points.learning:
+        return False
     members.marks[STREAK] += 1
     if members.learn == LEARN_NONE:
         members.marks[SEEDING] &= members.marks[STREAK] <= warm_up

@@ -49,6 +49,9 @@ class FeaturesConfig(Section):
 
 
 class AlertingConfig(Section):
+    sensitivity: float = Field(
+        1.0, ge=0.01, le=100, description="Multiplies severity: at 2, a point half as strange is an outlier."
+    )
     threshold: float | None = Field(
         None, ge=1e-100, le=1e100, description="A fixed score at which severity is 1. Default: learnt from the stream."
     )

@@ -24,6 +24,8 @@ class Findings(NamedTuple):
     low: Floats
     high: Floats
     share: Floats
+    deviation: Floats
+    """What made the point strange, as a signed amount in each feature's own unit. 0 where that has no direction."""
     neighbour_seqs: Ints
     """-1 where there is none."""
     neighbour_values: Floats
@@ -31,7 +33,7 @@ class Findings(NamedTuple):
     @classmethod
     def blank(cls, points: int, features: int) -> "Findings":
         score, severity = np.full((2, points), np.nan)
-        expected, low, high, share = np.full((4, points, features), np.nan)
+        expected, low, high, share, deviation = np.full((5, points, features), np.nan)
         return cls(
             score,
             severity,
@@ -41,6 +43,7 @@ class Findings(NamedTuple):
             low,
             high,
             share,
+            deviation,
             np.full((points, NEIGHBOURS_SHOWN), -1, np.int64),
             np.empty((points, NEIGHBOURS_SHOWN, features)),
         )
