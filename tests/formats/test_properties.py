@@ -15,10 +15,11 @@ from tests.formats.reading import points, read, roles
 SEEDED = settings(derandomize=True, database=None, deadline=None)
 GAPS = st.sampled_from([None, "", "NA", "null"])
 NUMBERS = st.floats(-limits.MAGNITUDE, limits.MAGNITUDE) | st.integers(-(2**70), 2**70) | st.booleans()
+UNIX_TIMES = (st.integers(0, 2**62) | st.floats(0, 1e13)).filter(lambda time: not 20_000 <= time < 70_000)
 POINTS = st.fixed_dictionaries(
     {"cpu": NUMBERS},
     optional={
-        "time": st.datetimes(timezones=st.just(UTC)).map(str) | st.integers(0, 2**62) | st.floats(0, 1e13) | GAPS,
+        "time": st.datetimes(timezones=st.just(UTC)).map(str) | UNIX_TIMES | GAPS,
         "mem": NUMBERS | NUMBERS.map(str) | GAPS,
         "region": st.sampled_from(["EU", 'a "b", c', "é\nx", " pad "]) | GAPS,
         "user_id": st.sampled_from([7, 7.0, "7", 2**70, 0.5, True]) | GAPS,

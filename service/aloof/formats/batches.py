@@ -6,7 +6,7 @@ import numpy as np
 
 from aloof.formats.carried import read_carried, read_ids
 from aloof.formats.cells import excerpt, label_text
-from aloof.formats.numbers import Notation, declared_notation, infer_notation, out_of_range
+from aloof.formats.numbers import Notation, notation_of, note_commas, out_of_range
 from aloof.formats.sorting import role_by_name, settle
 from aloof.formats.table import Column, Table, check_size
 from aloof.formats.time_columns import read_times
@@ -43,7 +43,7 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
         else:
             travelling.append(column)
 
-    times, unused_times = read_times(table, time_columns, arrived)
+    times, unused_times = read_times(table, time_columns, arrived, new_fields.keys())
     values, notation = _read_features(table, features)
     for column in travelling + unused_times:
         carried[column.name] = read_carried(table, column, notation)
@@ -66,7 +66,7 @@ def _settled_columns(table: Table, fields: Fields, roles: Roles) -> tuple[list[C
     for key, column in table.columns.items():
         if known := fields.get(key):
             columns.append(column if known.name == column.name else Column(known.name, key, column.cells))
-        elif settled := settle(column, roles, table.options.decimal):
+        elif settled := settle(table, column, roles):
             new_fields[key], first_rows[key] = settled
             if settled.since:
                 column = Column(column.name, key, [*[None] * settled.since, *column.cells[settled.since :]])
@@ -78,13 +78,13 @@ def _settled_columns(table: Table, fields: Fields, roles: Roles) -> tuple[list[C
 
 
 def _read_features(table: Table, columns: list[Column]) -> tuple[Floats, Notation]:
-    notation = declared_notation(table.options.decimal)
+    notation = notation_of(table.options.decimal, table.clues)
     blocks = [(column, start, cells) for column in columns for start, cells in column.blocks()]
     clean = [notation.read_clean(cells) for _, _, cells in blocks]
     if None in clean and notation.declared is None:
         # A comma anywhere can change what 1.234 means in a column that looked clean.
-        inferred = infer_notation(cells for (_, _, cells), read in zip(blocks, clean, strict=True) if read is None)
-        if inferred != notation:
+        note_commas((cells for (_, _, cells), read in zip(blocks, clean, strict=True) if read is None), table.clues)
+        if (inferred := notation_of(None, table.clues)) != notation:
             notation = inferred
             clean = [notation.read_clean(cells) for _, _, cells in blocks]
     by_column = array("d")
@@ -104,7 +104,7 @@ def _require_possible_feature(table: Table, settled: Fields, roles: Roles) -> No
     found = ", ".join(map(excerpt, table.names[:5])) + (" and more" if len(table.names) > 5 else "")
     raise InvalidInput(
         f"There is nothing to score: no feature is among the fields ({found or 'none'}).",
-        'Send a number, as in {"cpu": 0.93}. A field whose first value is text is a label: '
+        "A point needs a number, such as a cpu of 0.93. A field whose first value is text is a label: "
         "to score it, correct that value or list the field in features.include.",
     )
 
@@ -122,7 +122,7 @@ def _refuse_missing(
         if is_gap[since:].any():
             gaps.append((since + int(is_gap[since:].argmax()), column.name))
     if gaps:
-        remedy = "Send a value for every feature, or set features.missing to nearest."
+        remedy = "Give a value for every feature, or set features.missing to nearest."
         raise table.locate(InvalidInput("The value is missing, which this stream refuses.", remedy), *min(gaps))
 
 

@@ -50,7 +50,7 @@ def flat(cell: object) -> Cell:
         return cell
     raise InvalidInput(
         f"The value is {'a list' if isinstance(cell, list) else 'an object'}, but a point is flat.",
-        'Give each value a field of its own, and send several points as [{...}, {...}] or as "columns" and "rows".',
+        'Give each value a field of its own, and write several points as [{...}, {...}] or as "columns" and "rows".',
     )
 
 

@@ -11,6 +11,7 @@ from aloof.formats.cells import TRUTHS, is_missing
 from aloof.formats.numbers import spells_number
 from aloof.formats.sorting import TIME_KEYS
 from aloof.formats.times import spells_time
+from aloof.formats.units import spells_unit
 from aloof.model import limits
 from aloof.model.batch import field_key
 from aloof.model.errors import Unreadable
@@ -18,13 +19,14 @@ from aloof.model.errors import Unreadable
 # The comma comes last: it also turns up in the numbers and names of files that use one of the others.
 _SEPARATORS = "\t;|,"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([^\w\r\n"])"?[,;\t ]*[\r\n]', re.IGNORECASE)
-_HEAD_CHARACTERS = 2**20
+HEAD_CHARACTERS = 2**20
 _HEAD_RECORDS = 40
 
 
 class Layout(NamedTuple):
     separator: str
     header_line: int
+    units_line: int | None = None
 
 
 class _Record(NamedTuple):
@@ -36,7 +38,7 @@ class _Record(NamedTuple):
 
 
 def find_layout(text: str) -> Layout:
-    head = text[:_HEAD_CHARACTERS]
+    head = text[:HEAD_CHARACTERS]
     declared = _DECLARED_SEPARATOR.match(head)
     separators = [declared[1]] if declared else [mark for mark in _SEPARATORS if mark in head] or [","]
     misfits: list[tuple[int, Layout]] = []
@@ -44,7 +46,8 @@ def find_layout(text: str) -> Layout:
         records = list(islice(_records(head, separator), 1 if declared else 0, _HEAD_RECORDS))
         if (at := _header_among(records)) is None:
             continue
-        layout, width, rows = Layout(separator, records[at].line), len(records[at].cells), records[at + 1 :]
+        width, rows = len(records[at].cells), records[at + 1 :]
+        layout = Layout(separator, records[at].line, rows[0].line if _starts_with_units(rows) else None)
         fitting = sum(len(row.cells) <= width <= row.length for row in rows)
         if declared or (width > 1 and 2 * fitting >= len(rows)):
             return layout
@@ -107,6 +110,15 @@ def _header_among(records: list[_Record]) -> int | None:
                 header = at
         widest = max(widest, width)
     return header
+
+
+def _starts_with_units(rows: list[_Record]) -> bool:
+    """Units, each above numbers or times. A host named `a` stands above other names, so its row is data."""
+    units = {at: cell for row in rows[:1] for at, cell in enumerate(row.cells) if not is_missing(cell)}
+    if not units or not all(map(spells_unit, units.values())):
+        return False
+    below = [row.cells[at] for row in rows[1:] for at in units if at < len(row.cells) and not is_missing(row.cells[at])]
+    return bool(below) and (all(map(_is_value, below)) or all(unit[0] in "[(" for unit in units.values()))
 
 
 def _heads_data(record: _Record, following: list[_Record]) -> bool:

@@ -1,35 +1,31 @@
 """The JSON forms: an object, an array of objects, columns and rows, and an object a line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from pydantic_core import from_json
+from jiter import from_json
 
 from aloof.formats.cells import excerpt
-from aloof.formats.table import ReadOptions, Table, check_size, ragged_row
+from aloof.formats.table import ReadOptions, Table, check_size, part_rows, ragged_row
 from aloof.model import limits
 from aloof.model.errors import InvalidInput, TooLarge, Unreadable
 
 _FILLED_LINE = re.compile(r"\S[^\n]*")
 _PLACE = re.compile(r" at line (\d+) column (\d+)$")
-_COLUMNAR_EXAMPLE = 'Send {"columns": ["time", "cpu"], "rows": [[1772366400, 0.93]]}.'
+_REPEATED_KEY = re.compile(r'Detected duplicate key "(.*)"', re.DOTALL)
+_COLUMNAR_EXAMPLE = 'Write {"columns": ["time", "cpu"], "rows": [[1772366400, 0.93]]}.'
 
 
 def read_json(text: str, options: ReadOptions) -> Table:
+    if is_ndjson(text):
+        return read_ndjson(text, options)
     _refuse_hopeless(text)
-    try:
-        document = from_json(text)
-    except ValueError as error:
-        if str(error).startswith("trailing characters") and _starts_with_object_line(text):
-            return read_ndjson(text, options)
-        raise _unreadable(error) from None
-    if isinstance(document, list):
-        return _from_objects(document, options)
-    if isinstance(document, dict) and list in (type(document.get("columns")), type(document.get("rows"))):
-        return _from_rows(document, options)
-    return _from_objects([document], options)
+    document = parse_json(text)
+    if _is_columnar(document):
+        return _from_rows(*_names_and_rows(document), options)
+    return _from_objects(document if isinstance(document, list) else [document], options)
 
 
 def read_ndjson(text: str, options: ReadOptions) -> Table:
@@ -40,19 +36,81 @@ def read_ndjson(text: str, options: ReadOptions) -> Table:
     for found in _FILLED_LINE.finditer(text):
         line += text.count("\n", counted_to, found.start())
         counted_to = found.end()
-        try:
-            points.append(from_json(found[0]))
-        except ValueError as error:
-            raise _unreadable(error, row=len(points), line=line) from None
+        points.append(parse_json(found[0], len(points), line))
         lines.append(line)
         if len(points) > limits.ROWS:
             break
     return _from_objects(points, options, lines)
 
 
-def _starts_with_object_line(text: str) -> bool:
-    first_line = text.lstrip().partition("\n")[0].rstrip()
-    return first_line.startswith("{") and first_line.endswith("}")
+def json_parts(text: str, options: ReadOptions) -> Iterator[Table]:
+    """A document of any size, as tables within the limits."""
+    document = parse_json(text)
+    del text
+    if _is_columnar(document):
+        names, rows = _names_and_rows(document)
+        check_size(0, len(names))
+        for start in range(0, len(rows), size := part_rows(len(names))):
+            yield _from_rows(names, rows[start : start + size], options)
+    else:
+        yield from _object_parts(document if isinstance(document, list) else [document], options, None)
+
+
+def ndjson_parts(source: Iterable[str], options: ReadOptions) -> Iterator[Table]:
+    lines: list[int] = []
+
+    def points() -> Iterator[Any]:
+        for line, text in enumerate(source, 1):
+            if text := text.strip():
+                lines.append(line)
+                yield parse_json(text, len(lines) - 1, line)
+
+    return _object_parts(points(), options, lines)
+
+
+def _object_parts(points: Iterable[Any], options: ReadOptions, lines: list[int] | None) -> Iterator[Table]:
+    """`lines` grows as the points are read, and is emptied after each part."""
+    part: list[Any] = []
+    names: set[str] = set()
+    most_rows = 1
+    for point in points:
+        part.append(point)
+        if isinstance(point, dict) and not names.issuperset(point):
+            names.update(point)
+            most_rows = part_rows(len(names))
+        if len(part) >= most_rows:
+            yield _from_objects(part, options, lines and lines.copy())
+            part.clear()
+            if lines:
+                lines.clear()
+    if part:
+        yield _from_objects(part, options, lines)
+
+
+def parse_json(text: str, row: int | None = None, line: int | None = None) -> Any:
+    try:
+        return from_json(text.encode(), catch_duplicate_keys=True)
+    except ValueError as error:
+        cause = str(error)
+    if place := _PLACE.search(cause):
+        cause, line = cause[: place.start()], line or int(place[1])
+    if repeated := _REPEATED_KEY.fullmatch(cause):
+        field = repeated[1][: limits.NAME_LENGTH]
+        raise InvalidInput("An object has this key twice.", "Rename or drop one.", row=row, line=line, field=field)
+    cause += f" at column {place[2]}" if place else ""
+    raise Unreadable(f"This is not valid JSON: {cause}.", "Correct it, or check the Content-Type.", row=row, line=line)
+
+
+def is_ndjson(text: str) -> bool:
+    """Whether the first line is a whole object, and more follows."""
+    first = _FILLED_LINE.search(text)
+    if first is None or text[first.start()] != "{" or not _FILLED_LINE.search(text, first.end()):
+        return False
+    try:
+        from_json(first[0].encode())
+    except ValueError:
+        return False
+    return True
 
 
 def _refuse_hopeless(text: str) -> None:
@@ -65,20 +123,13 @@ def _refuse_hopeless(text: str) -> None:
         )
 
 
-def _unreadable(error: ValueError, row: int | None = None, line: int | None = None) -> Unreadable:
-    cause = str(error)
-    if place := _PLACE.search(cause):
-        cause, line = f"{cause[: place.start()]} at column {place[2]}", line or int(place[1])
-    return Unreadable(f"This is not valid JSON: {cause}.", "Correct it, or check the Content-Type.", row=row, line=line)
-
-
 def _from_objects(points: list[Any], options: ReadOptions, lines: Sequence[int] | None = None) -> Table:
     names: dict[str, object] = {}
     for row, point in enumerate(points):
         if not isinstance(point, dict):
             raise InvalidInput(
                 f"A point is an object, and this is {'a list' if isinstance(point, list) else excerpt(point)}.",
-                'Name each value, as in {"cpu": 0.93}, or send {"columns": [...], "rows": [[...]]}.',
+                'Name each value, as in {"cpu": 0.93}, or write {"columns": [...], "rows": [[...]]}.',
                 row=row,
                 line=lines[row] if lines else None,
             )
@@ -93,7 +144,11 @@ def _from_objects(points: list[Any], options: ReadOptions, lines: Sequence[int] 
     return Table(list(names), columns, len(points), options, lines=lines)
 
 
-def _from_rows(document: dict[str, Any], options: ReadOptions) -> Table:
+def _is_columnar(document: Any) -> bool:
+    return isinstance(document, dict) and list in (type(document.get("columns")), type(document.get("rows")))
+
+
+def _names_and_rows(document: dict[str, Any]) -> tuple[list[str], list[Any]]:
     names, rows = document.get("columns"), document.get("rows")
     if other := next((key for key in document if key not in ("columns", "rows")), None):
         raise InvalidInput(f'{excerpt(other)} has no meaning beside "columns" and "rows".', _COLUMNAR_EXAMPLE)
@@ -101,6 +156,10 @@ def _from_rows(document: dict[str, Any], options: ReadOptions) -> Table:
         raise InvalidInput('"columns" is not a list of names.', _COLUMNAR_EXAMPLE)
     if not isinstance(rows, list):
         raise InvalidInput('"rows" is not a list of rows.', _COLUMNAR_EXAMPLE)
+    return names, rows
+
+
+def _from_rows(names: list[str], rows: list[Any], options: ReadOptions) -> Table:
     width = len(names)
     check_size(len(rows), width)
     for row, values in enumerate(rows):

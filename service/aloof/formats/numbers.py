@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from aloof.formats.cells import TRUTHS, excerpt, flat, is_missing
-from aloof.formats.table import Cells, DecimalMark
+from aloof.formats.table import Ambiguous, Cells, Clues, DecimalMark
 from aloof.model import limits
 from aloof.model.errors import InvalidInput
 
@@ -52,7 +52,7 @@ class Notation(NamedTuple):
         mark = self.declared
         if mark is None and (doubtful := _TWO_READINGS.fullmatch(text)):
             if (mark := self.beside_point if doubtful[1] == "." else self.beside_comma) is None:
-                raise InvalidInput(
+                raise Ambiguous(
                     f"The {doubtful[1]!r} in {excerpt(text)} may mark decimals or thousands.",
                     "Set the option decimal=comma or decimal=point.",
                 )
@@ -70,7 +70,7 @@ class Notation(NamedTuple):
         if number is None:
             raise InvalidInput(
                 f"This field is a feature, but {excerpt(value)} is not a number.",
-                "Send a number, leave it empty if it is missing, or list the field in features.exclude.",
+                "Write a number, leave it empty if it is missing, or list the field in features.exclude.",
             )
         if abs(number) > limits.MAGNITUDE:
             raise out_of_range(value)
@@ -106,32 +106,33 @@ PLAIN = Notation()
 def out_of_range(cell: object) -> InvalidInput:
     return InvalidInput(
         f"{excerpt(cell)} is not a finite number between -{limits.MAGNITUDE:g} and {limits.MAGNITUDE:g}.",
-        "Send it in a larger unit, or leave it empty if it is missing.",
+        "Give it in a larger unit, or leave it empty if it is missing.",
     )
 
 
-def declared_notation(decimal: DecimalMark | None) -> Notation:
-    return PLAIN if decimal is None else Notation(decimal, decimal, decimal)
+def notation_of(decimal: DecimalMark | None, clues: Clues) -> Notation:
+    """Unless the mark is declared, numbers whose commas have one reading speak for those that have two."""
+    if decimal:
+        return Notation(decimal, decimal, decimal)
+    if not clues.decimal_commas:
+        return Notation("point", "point") if clues.grouping_commas else PLAIN
+    if clues.grouping_commas:
+        return Notation(None, None)
+    return Notation("comma" if clues.grouping_points else None, "comma")
 
 
-def infer_notation(blocks: Iterable[Cells]) -> Notation:
-    """Let the numbers whose commas have one reading, such as 0,93 or 1,234.5, speak for those that have two."""
-    decimal_commas = grouping_commas = grouping_points = False
+def note_commas(blocks: Iterable[Cells], clues: Clues) -> None:
+    """Learn from numbers such as 0,93 and 1,234.5."""
     for cells in blocks:
         for cell in cells:
             if not isinstance(cell, str) or "," not in cell:
                 continue
-            if decimal_commas and "." not in cell and cell.count(",") == 1:
+            if clues.decimal_commas and "." not in cell and cell.count(",") == 1:
                 continue  # It could tell nothing new.
             text = cell.strip()
             as_point, as_comma = _PATTERNS["point"].fullmatch(text), _PATTERNS["comma"].fullmatch(text)
             if as_comma and not as_point:
-                decimal_commas = True
-                grouping_points |= "." in text
+                clues.decimal_commas = True
+                clues.grouping_points |= "." in text
             elif as_point and not as_comma:
-                grouping_commas = True
-    if not decimal_commas:
-        return Notation("point", "point" if grouping_commas else None)
-    if grouping_commas:
-        return Notation(None, None)
-    return Notation("comma" if grouping_points else None, "comma")
+                clues.grouping_commas = True

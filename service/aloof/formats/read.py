@@ -19,8 +19,21 @@ _NO_OPTIONS = ReadOptions()
 _NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape", "utf-7"}
 
 
+def looks_like_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
+def charset_named(name: str) -> str:
+    """Raises LookupError or ValueError unless this is an encoding of text."""
+    charset = codecs.lookup(name).name
+    if charset in _NOT_CHARSETS:
+        raise LookupError(charset)
+    "".encode(charset)  # Raises for codecs that are not for text, such as zlib.
+    return charset
+
+
 def _read_undeclared(text: str, options: ReadOptions) -> Table:
-    return (read_json if text.lstrip().startswith(("{", "[")) else read_csv)(text, options)
+    return (read_json if looks_like_json(text) else read_csv)(text, options)
 
 
 _READERS: dict[str, Reader] = {
@@ -49,10 +62,7 @@ def _reader_and_charset(content_type: str) -> tuple[Reader, str]:
     header = Message()
     header["Content-Type"] = content_type
     try:
-        charset = codecs.lookup(header.get_content_charset("utf-8")).name
-        if charset in _NOT_CHARSETS:
-            raise LookupError(charset)
-        "".encode(charset)  # Raises for codecs that are not for text, such as zlib.
+        charset = charset_named(header.get_content_charset("utf-8"))
     except (LookupError, ValueError):
         raise UnsupportedFormat(f"The charset in {excerpt(content_type)} is unknown.", "Send UTF-8.") from None
     return _READERS[media_type], charset

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import count
 from typing import Any, Literal, TypeVar
@@ -21,6 +21,7 @@ DecimalMark = Literal["point", "comma"]
 
 # One call into C holds the interpreter lock throughout, so long columns go in blocks and the event loop gets its turns.
 _BLOCK_ROWS = 16_384
+_PART_ROWS, _PART_CELLS = 2**15, 2**19
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 
 
@@ -30,6 +31,21 @@ class ReadOptions:
 
     date_order: DateOrder | None = None
     decimal: DecimalMark | None = None
+
+
+class Ambiguous(InvalidInput):
+    """A value with two readings, and nothing so far to choose between them."""
+
+
+@dataclass
+class Clues:
+    """What values with one reading have shown about those with two. The parts of a file share theirs."""
+
+    date_orders: dict[str, DateOrder] = field(default_factory=dict)
+    """By field key."""
+    decimal_commas: bool = False
+    grouping_commas: bool = False
+    grouping_points: bool = False
 
 
 class Column(Struct, frozen=True):
@@ -45,11 +61,16 @@ class Column(Struct, frozen=True):
 
 def check_size(rows: int, fields: int) -> None:
     if fields > limits.FIELDS:
-        raise TooLarge(f"There are more than {limits.FIELDS:,} fields.", "Send fewer, or split them between streams.")
+        raise TooLarge(f"There are more than {limits.FIELDS:,} fields.", "Leave some out, or split them up.")
     if rows > limits.ROWS:
         raise TooLarge(f"There are more than {limits.ROWS:,} rows.", "Send them in smaller batches.")
     if rows * fields > limits.CELLS:
         raise TooLarge(f"Rows times fields come to more than {limits.CELLS:,} cells.", "Send smaller batches.")
+
+
+def part_rows(fields: int) -> int:
+    """How many rows of a file to read at a time."""
+    return min(_PART_ROWS, _PART_CELLS // max(fields, 1))
 
 
 def ragged_row(values: int, columns: int, row: int, line: int | None = None) -> InvalidInput:
@@ -75,7 +96,7 @@ def _checked_key(name: str) -> str:
 class Table:
     """One column a field. Cells are as the format gave them: all text from CSV, of any type from JSON."""
 
-    __slots__ = ("_lines", "_rows", "all_text", "columns", "options")
+    __slots__ = ("_rows", "all_text", "clues", "columns", "lines", "options")
 
     def __init__(
         self,
@@ -87,7 +108,8 @@ class Table:
         lines: Sequence[int] | None = None,
         all_text: bool = False,
     ) -> None:
-        self._rows, self._lines, self.options, self.all_text = rows, lines, options, all_text
+        self._rows, self.lines, self.options, self.all_text = rows, lines, options, all_text
+        self.clues = Clues()
         if len(set(names)) < len(names):
             _refuse_repeats(names)
         self.columns: dict[str, Column] = {}
@@ -110,7 +132,7 @@ class Table:
 
     def line(self, row: int) -> int | None:
         """The line of the source on which a row starts, in formats that have a row a line."""
-        return None if self._lines is None else self._lines[row]
+        return None if self.lines is None else self.lines[row]
 
     def locate(self, error: AloofError, row: int, field: str) -> AloofError:
         return type(error)(error.cause, error.remedy, row=row, line=self.line(row), field=field)

@@ -1,6 +1,7 @@
 """The time of each point, from the columns that may hold it."""
 
 import re
+from collections.abc import Container
 
 import numpy as np
 
@@ -21,12 +22,14 @@ _DAY_NUMBER = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?")
 _MIDNIGHT = re.compile(r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$")
 
 
-def read_times(table: Table, columns: list[Column], arrived: int) -> tuple[Ints, list[Column]]:
+def read_times(
+    table: Table, columns: list[Column], arrived: int, new_keys: Container[str]
+) -> tuple[Ints, list[Column]]:
     """The times, and the cells of these columns that gave way to another and so only travel."""
     if not columns:
         return np.full(len(table), arrived, np.int64), []
     if len(columns) == 1:
-        return _read_column(table, columns[0], arrived), []
+        return _read_column(table, columns[0], arrived, columns[0].key in new_keys), []
     columns = sorted(columns, key=lambda column: TIME_KEYS.index(column.key))
     times = np.full(len(table), arrived, np.int64)
     is_settled = np.zeros(len(table), np.bool_)
@@ -34,7 +37,7 @@ def read_times(table: Table, columns: list[Column], arrived: int) -> tuple[Ints,
     for column in _with_clocks_dated(columns):
         is_filled = np.array([not is_missing(cell) for cell in column.cells], np.bool_)
         is_used = is_filled & ~is_settled
-        times[is_used] = _read_column(table, _only(column, is_used.tolist()), arrived)[is_used]
+        times[is_used] = _read_column(table, _only(column, is_used.tolist()), arrived, column.key in new_keys)[is_used]
         if (gave_way := is_filled & is_settled).any():
             unused.append(_only(column, gave_way.tolist()))
         is_settled |= is_filled
@@ -59,8 +62,11 @@ def _with_clocks_dated(columns: list[Column]) -> list[Column]:
     return [*fuller, Column(clock.name, clock.key, clocks), Column(day.name, day.key, days)]
 
 
-def _read_column(table: Table, column: Column, arrived: int) -> Ints:
-    order: DateOrder | None = table.options.date_order
+def _read_column(table: Table, column: Column, arrived: int, is_new: bool) -> Ints:
+    if is_new:  # A count of seconds that began lower may pass through the day numbers.
+        first = next((row for row, cell in enumerate(column.cells) if not is_missing(cell)), len(table))
+        table.convert(column.name, column.cells[first : first + 1], _refuse_day_number, first)
+    order: DateOrder | None = table.options.date_order or table.clues.date_orders.get(column.key)
     order_is_sought = order is None
 
     def read(cell: object) -> int:
@@ -77,19 +83,26 @@ def _read_column(table: Table, column: Column, arrived: int) -> Ints:
             block = _read_unix(cells)
         if block is None and order_is_sought:
             order, order_is_sought = next(filter(None, map(order_shown, column.cells)), None), False
+            if order:
+                table.clues.date_orders[column.key] = order
         times[start : start + len(cells)] = table.convert(column.name, cells, read, start) if block is None else block
     return times
 
 
 def _as_date(cell: object) -> object:
     """In a field named date, neither 20260301 nor 46082 is likely to be Unix seconds."""
+    _refuse_day_number(cell)
     text = label_text(cell) or ""
-    if _DAY_NUMBER.fullmatch(text):
+    return f"{text} 00:00" if _COMPACT_DATE.fullmatch(text) else cell
+
+
+def _refuse_day_number(cell: object) -> None:
+    if _DAY_NUMBER.fullmatch(label_text(cell) or ""):
         raise InvalidInput(
             f"{excerpt(cell)} looks like a spreadsheet's count of days.",
-            "Format the column as dates before saving it or, if these are seconds, name it time.",
+            "Format the column as dates before saving it. If these are seconds, count them from 0 or from 1970, "
+            "or list the field in features.exclude.",
         )
-    return f"{text} 00:00" if _COMPACT_DATE.fullmatch(text) else cell
 
 
 def _read_iso(cells: Cells) -> Ints | None:

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 
 from aloof.formats.cells import excerpt, flat
-from aloof.formats.table import DateOrder
+from aloof.formats.table import Ambiguous, DateOrder
 from aloof.model.errors import InvalidInput
 from aloof.model.times import DAY, HOUR, MINUTE, SECOND
 
@@ -44,15 +44,11 @@ _LONGEST = 64
 _REMEDY = "Write it like 2026-03-01T12:00:00Z, or as Unix seconds."
 
 
-class UnsettledOrder(InvalidInput):
-    """A date such as 03/04/2026, with nothing to say which number is the month."""
-
-
 def parse_time(text: str) -> int:
     """One time by itself, in microseconds since 1970."""
     try:
         return read_time(text, None)
-    except UnsettledOrder as error:
+    except Ambiguous as error:
         raise InvalidInput(error.cause, _REMEDY) from None
 
 
@@ -139,7 +135,7 @@ def _date(found: re.Match[str], order: DateOrder | None) -> date:
         return date(year, _MONTHS.get(found["month"]) or int(found["month"]), int(found["day"]))
     first, following = int(found["first"]), int(found["next"])
     if order is None and first != following and 0 < first <= 12 and 0 < following <= 12 and found["mark"] != ".":
-        raise UnsettledOrder(
+        raise Ambiguous(
             f"In {excerpt(found.string)} either the day or the month may come first.",
             "Set the option date_order=dmy or date_order=mdy.",
         )
