@@ -1,8 +1,9 @@
 PYTHON ?= python3
+DATA ?= ../shared/data
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: run test lint format bench bench-memory redis
+.PHONY: run test lint format quality bench bench-memory redis
 
 run: .venv/installed  ## Serve on 127.0.0.1:8000 with the embedded store
 	$(BIN)/aloof serve
@@ -19,6 +20,9 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+quality: .venv/installed  ## DATA is a folder with nab/, skab/ and tabular/
+	$(BIN)/python -m load_tests.quality "$(DATA)" $(addprefix --only ,$(ONLY))
 
 bench: .venv/installed-dev redis
 	$(BIN)/python -m load_tests.speed

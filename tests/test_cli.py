@@ -1,3 +1,4 @@
+import logging
 import signal
 import socket
 
@@ -16,7 +17,7 @@ def served(monkeypatch):
     calls = []
     monkeypatch.setattr(app, "serve", lambda *arguments: calls.append(arguments))
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(cli.logging, "basicConfig", lambda **_: None)
+    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
 
     def served(*arguments, **variables):
         assert CliRunner().invoke(cli.main, ["serve", *arguments], env=variables).exit_code == 0

@@ -1,4 +1,4 @@
-"""The `aloof` command."""
+"""`aloof serve`."""
 
 import logging
 import signal
@@ -6,18 +6,11 @@ import sys
 
 import click
 
-from aloof import __version__
 from aloof.model.errors import AloofError
 from aloof.settings import Settings, default_store
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
-@click.version_option(__version__, prog_name="aloof")
-def main() -> None:
-    """Streaming anomaly detection."""
-
-
-@main.command(context_settings={"auto_envvar_prefix": "ALOOF"})
+@click.command(context_settings={"auto_envvar_prefix": "ALOOF"})
 @click.option("--host", default="127.0.0.1", show_envvar=True, help="The address to listen on.")
 @click.option("--port", default=8000, type=click.IntRange(0, 65535), show_envvar=True)
 @click.option(

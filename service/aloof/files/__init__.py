@@ -1,0 +1,1 @@
+"""The service's pipeline, run on files."""
