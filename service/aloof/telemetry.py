@@ -1,6 +1,10 @@
 """The service's own metrics. No label takes users' text, so the number of series is bounded."""
 
+from typing import get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
+
+from aloof.model.replies import Cause, Ending
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
@@ -15,6 +19,11 @@ class Telemetry:
         self.engine_seconds = self._latency("engine", "Time spent scoring, learning or restoring.", "operation")
         self.points = self._counter("points", "Points stored and scored.")
         self.outliers = self._counter("outliers", "Points found to be outliers.")
+        opened = self._counter("incidents_opened", "Incidents opened.", "cause")
+        resolved = self._counter("incidents_resolved", "Incidents resolved.", "ending")
+        self.incidents = {cause: opened.labels(cause) for cause in get_args(Cause)}
+        """By the cause of those that open, and the ending of those that resolve."""
+        self.incidents.update({ending: resolved.labels(ending) for ending in get_args(Ending)})
         self.refusals = self._counter("refusals", "Requests answered with an error.", "status")
         self.set_aside = self._counter("batches_set_aside", "Batches given up because they kept crashing the scorer.")
         self.store_up = Gauge("aloof_store_up", "1 if the store passed its last check.", registry=self.registry)

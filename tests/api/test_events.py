@@ -10,8 +10,9 @@ def spike(size, time=START):
 
 def test_each_outlier_is_one_cloud_event(api):
     outliers = [verdict for verdict in unbroken(api, "a b", LOF, traffic(1300, "ab")) if verdict["outlier"]]
-    published = events(api)
-    assert len({event["id"] for event in published}) == len(outliers) >= 3
+    assert len({event["id"] for event in events(api)}) == len(events(api))
+    published = [event for event in events(api) if event["type"] == "aloof.outlier"]
+    assert len(published) == len(outliers) >= 3
     assert [event["data"] for event in published] == [{"stream": "a b", **verdict} for verdict in outliers]
     assert {(event["specversion"], event["type"], event["source"]) for event in published} == {
         ("1.0", "aloof.outlier", "/v1/streams/a%20b")
@@ -27,7 +28,7 @@ def test_a_cursor_pages_filters_and_catches_a_late_point(api):
     assert paged == [event for event in events(api) if event["data"]["stream"] == "b"] != []
     post(api, "b", spike(9, START - 3600))
     page = api.get("/v1/events", params={"after": page["next"]}).json()
-    assert [event["time"] for event in page["events"]] == ["2023-11-14T21:13:20Z"]
+    assert [event["time"] for event in page["events"]] == ["2023-11-14T21:13:20Z"] * 2  # It opens an incident too.
     assert api.get("/v1/events", params={"after": page["next"]}).json()["events"] == []
 
 
@@ -37,7 +38,7 @@ def test_a_reader_that_falls_behind_is_told(store_url, start_app):
     cursor = api.get("/v1/events?after=now").json()["next"]
     assert all(verdict["outlier"] for verdict in results(post(api, "web", [spike(size) for size in (3, 6, 9, 12, 15)])))
     page = api.get("/v1/events", params={"after": cursor}).json()
-    assert (page["missed"], [event["data"]["seq"] for event in page["events"]]) == (3, [303, 304])
+    assert (page["missed"], [event["data"]["seq"] for event in page["events"]]) == (4, [303, 304])
 
 
 def test_a_bad_cursor_is_refused(sqlite_api):

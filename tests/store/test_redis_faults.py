@@ -86,12 +86,12 @@ async def test_a_unix_socket_works(tmp_path_factory):
 
 
 async def test_another_format_stops_all_use(store, admin):
-    admin.set("aloof:format", "2")
-    with pytest.raises(UnfitStore, match="format 2"):
+    admin.set("aloof:format", "99")
+    with pytest.raises(UnfitStore, match="format 99"):
         await store.check()
-    with pytest.raises(Unavailable, match="format 2"):
+    with pytest.raises(Unavailable, match="format 99"):
         await add(store, "a")
-    assert (admin.keys(), admin.get("aloof:format")) == ([b"aloof:format"], b"2")
+    assert (admin.keys(), admin.get("aloof:format")) == ([b"aloof:format"], b"99")
 
 
 async def test_a_full_redis_refuses_appends_and_finishes_the_rest(store, admin):

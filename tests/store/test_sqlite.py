@@ -67,7 +67,7 @@ async def test_a_second_process_is_refused_until_the_first_is_killed(url, monkey
 
 
 @pytest.mark.parametrize(
-    ("kind", "cause"), [("text", "not an aloof store"), ("database", "not an aloof store"), ("newer", "format 2")]
+    ("kind", "cause"), [("text", "not an aloof store"), ("database", "not an aloof store"), ("newer", "format 99")]
 )
 async def test_a_file_that_is_not_ours_is_refused_untouched(path, url, kind, cause):
     match kind:
@@ -78,7 +78,7 @@ async def test_a_file_that_is_not_ours_is_refused_untouched(path, url, kind, cau
         case "newer":
             async with opened(url):
                 pass
-            query(path, "PRAGMA user_version = 2")
+            query(path, "PRAGMA user_version = 99")
     content = path.read_bytes()
     assert cause in await refusal_of(url)
     assert (path.read_bytes(), list(path.parent.iterdir())) == (content, [path])

@@ -110,5 +110,12 @@ def events(http, stream=None):
     return http.get("/v1/events", params={"stream": stream, "limit": 10_000}).json()["events"]
 
 
+def incidents(http, stream, **params):
+    """Oldest first."""
+    reply = http.get(f"/v1/streams/{stream}/incidents", params={"limit": 1000, **params})
+    assert reply.status_code == 200, reply.text
+    return reply.json()["incidents"][::-1]
+
+
 def history(http, stream, **params):
     return results(http.get(f"/v1/streams/{stream}/history", params=params))

@@ -2,19 +2,24 @@
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from aloof.engine.config import Config
-from aloof.engine.incidents import QUIET_POINTS, mark_alerts
+from aloof.engine.counters import Counters
+from aloof.engine.incidents import Tracker, TrackerState
 from aloof.engine.roster import Roster, in_order
+from aloof.engine.rules import blame_of, hold_back, muted_by
 from aloof.engine.scorer import ScorerState
-from aloof.engine.window import FUTURE, STREAK, Points, Window, WindowState
-from aloof.model.arrays import Floats, Ints
+from aloof.engine.window import FUTURE, LEFT, SEEDING, STREAK, Points, Window, WindowState
+from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Batch, Labels, field_key
-from aloof.model.verdicts import Findings, Ranking, Verdicts
+from aloof.model.controls import Allowances, Mute
+from aloof.model.verdicts import MUTED, Findings, Ranking, Verdicts
 
 FEATURE_WARM_UP = 100
 """The values that a feature needs, when it turns up later, before it counts."""
@@ -22,14 +27,16 @@ FEATURE_WARM_UP = 100
 
 class EntityState(Struct, frozen=True):
     seen: int
-    quiet: int
     roster: Roster
     window: WindowState
     scorer: ScorerState | None
+    tracker: TrackerState
+    counters: dict[str, Floats]
+    allowances: Allowances
 
     @classmethod
     def new(cls) -> "EntityState":
-        return cls(0, QUIET_POINTS, Roster(), WindowState.empty(), None)
+        return cls(0, Roster(), WindowState.empty(), None, TrackerState.new(), {}, {})
 
     def with_features(self, features: tuple[str, ...]) -> "EntityState":
         """Members from before a feature came get its first values in rotation, which keeps its spread true."""
@@ -47,23 +54,51 @@ class EntityState(Struct, frozen=True):
         return replace(self, roster=Roster(features, waiting, absent), window=window, scorer=None)
 
 
+class _Rows(NamedTuple):
+    """Rows of a batch, with their values as sent and with rates for counters: one array if there are none."""
+
+    batch: Batch
+    rows: Ints
+    sent: Floats
+    rated: Floats
+    mutes: Sequence[Mute]
+
+    def only(self, chosen: slice | Ints) -> "_Rows":
+        sent = self.sent[chosen]
+        return _Rows(
+            self.batch, self.rows[chosen], sent, sent if self.rated is self.sent else self.rated[chosen], self.mutes
+        )
+
+    def points(self) -> Iterator[tuple[int, dict[str, float], dict[str, float]]]:
+        """Each row with the features that it has, as sent and as rated."""
+        names = self.batch.features
+        for at, row in enumerate(self.rows.tolist()):
+            rated = sent = {
+                name: value for name, value in zip(names, self.sent[at].tolist(), strict=True) if value == value
+            }
+            if self.rated is not self.sent:
+                rated = {name: rate for name, rate in zip(names, self.rated[at].tolist(), strict=True) if name in sent}
+            yield row, sent, rated
+
+
 class Entity:
     def __init__(self, labels: Labels, config: Config, state: EntityState) -> None:
         self.labels, self._config = labels, config
+        self.tracker, self._counters = Tracker(labels, config, state.tracker), Counters(config, state.counters)
+        self.allowances = dict(state.allowances)
         self._restore(state)
 
     def _restore(self, state: EntityState) -> None:
         config = self._config
-        self.seen, self._quiet, self._roster = state.seen, state.quiet, state.roster
+        self.seen, self._roster = state.seen, state.roster
         self._window = Window(config, state.window)
         weights = {field_key(name): weight for name, weight in config.features.weights.items()}
         factors = np.array([weights.get(field_key(name), 1.0) for name in self.features], np.float64)
         self._scorer = config.detector.scorer(config, self._window, factors, state.scorer)
 
     def state(self) -> EntityState:
-        return EntityState(
-            self.seen, self._quiet, copy.deepcopy(self._roster), self._window.state(), self._scorer.state()
-        )
+        learnt = copy.deepcopy(self._roster), self._window.state(), self._scorer.state()
+        return EntityState(self.seen, *learnt, self.tracker.state.copy(), self._counters.state(), dict(self.allowances))
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -81,52 +116,92 @@ class Entity:
 
     def reconfigured(self, config: Config, is_feature: Callable[[str], bool]) -> "Entity":
         """The same window under another config. What the detector has learnt stays if it means the same there."""
-        state = self.state()
-        state.roster.waiting = {name: values for name, values in state.roster.waiting.items() if is_feature(name)}
+        state, names = self.state(), (*self.features, *self._roster.waiting)
+        # A feature that becomes a counter, or stops being one, has to start again.
+        changed = set(self._counters.among(names)) ^ set(Counters(config, {}).among(names))
+        stays = {name for name in names if is_feature(name)} - changed
+        state.roster.waiting = {name: values for name, values in state.roster.waiting.items() if name in stays}
+        state = replace(state, allowances={name: kept for name, kept in self.allowances.items() if name not in changed})
         if config.learn == "none":
             state.roster.absent.clear()
-        if not all(map(is_feature, self.features)):
-            state = state.with_features(tuple(filter(is_feature, self.features)))
+        if not stays.issuperset(self.features):
+            state = state.with_features(tuple(name for name in self.features if name in stays))
         if _meaning(config) != _meaning(self._config) or config.window.size < self.members:
             state = replace(state, scorer=None)
-        return Entity(self.labels, config, state)
+        entity = Entity(self.labels, config, state)
+        entity.tracker.fit(entity.features)
+        return entity
 
-    def ingest(self, batch: Batch, rows: Ints, complete: bool) -> Iterator[Verdicts]:
+    def reset(self) -> None:
+        """Forget all that was learnt. The points go on being counted."""
+        self.allowances = {}
+        self.tracker.forget_baselines(0, self.seen)
+        self._restore(replace(EntityState.new(), seen=self.seen))
+        self.tracker.fit(())
+
+    def forget(self, chosen: Callable[[WindowState], Bools]) -> int:
+        """Take members out of the window, and return how many. With too few left, it warms up again."""
+        state = self.state()
+        window, kept = state.window, ~chosen(state.window)
+        if not (removed := int(np.count_nonzero(~kept))):
+            return 0
+        window.marks[LEFT] += removed
+        if (left := len(kept) - removed) < min(self._scorer.warm_up, removed):
+            window.marks[STREAK], window.marks[SEEDING] = left, 1
+        columns = np.ascontiguousarray(window.columns[:, kept])
+        window = replace(window, columns=columns, times=window.times[kept], seqs=window.seqs[kept])
+        self._restore(replace(state, window=window, scorer=self._scorer.without(kept)))
+        return removed
+
+    def ingest(self, batch: Batch, rows: Ints, complete: bool, mutes: Sequence[Mute], live: bool) -> Iterator[Verdicts]:
         """Score these rows of the batch, learning each in turn. `complete` says that the batch misses no value."""
-        if complete and batch.features == self.features:
+        for part in self._learn(self._read(batch, rows, mutes, read_only=False), complete):
+            if live:
+                self.tracker.follow(part, batch.times[part.rows], batch.arrived, mutes)
+            else:
+                self.tracker.pass_by(part, batch.times[part.rows], batch.arrived)
+            yield part
+
+    def _learn(self, given: _Rows, complete: bool) -> Iterator[Verdicts]:
+        if complete and given.batch.features == self.features:
             self._roster.absent.clear()
-            yield self._judge(batch, rows, {}, read_only=False)
+            yield self._judge(given, {}, read_only=False)
             return
         start, unused = 0, {}
-        for at, (row, point) in enumerate(_points(batch, rows)):
+        for at, (row, sent, point) in enumerate(given.points()):
             if point and not self.features:  # The first point's features all start at once.
                 if start < at:
-                    yield self._judge(batch, rows[start:at], {}, read_only=False)
-                start, self._roster.waiting = at, {name: [value] for name, value in point.items()}
+                    yield self._judge(given.only(slice(start, at)), {}, read_only=False)
+                start, self._roster.waiting = at, {name: [np.nan_to_num(value)] for name, value in point.items()}
                 self._restore(self.state().with_features(in_order(point)))
-            if extra := self._unused(point):
+                if any(map(np.isnan, point.values())):  # The window has no point yet to take a missing rate from.
+                    given.rated[at] = np.nan
+            if extra := self._unused(sent):
                 unused[row] = extra
-            if self._config.learn == "none":
-                continue
-            features = self._roster.note(point, FEATURE_WARM_UP, max(self._config.window.size, FEATURE_WARM_UP))
-            if features != self.features:
-                yield self._judge(batch, rows[start : at + 1], unused, read_only=False)
-                start, unused = at + 1, {}
-                self._restore(self.state().with_features(features))
-        if start < len(rows):
-            yield self._judge(batch, rows[start:], unused, read_only=False)
+            if self._config.learn != "none":
+                features = self._roster.note(point, FEATURE_WARM_UP, max(self._config.window.size, FEATURE_WARM_UP))
+                if features != self.features:
+                    yield self._judge(given.only(slice(start, at + 1)), unused, read_only=False)
+                    start, unused = at + 1, {}
+                    self._restore(self.state().with_features(features))
+            if complete and given.batch.features == self.features:
+                break  # The remaining rows are all like this one.
+        if start < len(given.rows):
+            yield self._judge(given.only(slice(start, None)), unused, read_only=False)
 
-    def score(self, batch: Batch, rows: Ints) -> Verdicts:
+    def score(self, batch: Batch, rows: Ints, mutes: Sequence[Mute]) -> Verdicts:
         """Give each row the verdict that it would get as the next point."""
-        unused = {}
+        given, unused = self._read(batch, rows, mutes, read_only=True), {}
         if not set(batch.features) <= set(self.features):
-            unused = {row: extra for row, point in _points(batch, rows) if (extra := self._unused(point))}
+            unused = {row: extra for row, sent, _ in given.points() if (extra := self._unused(sent))}
         entity, times = self, batch.times[rows]
         if self._window.would_expire(times.max()):
             # Work on a copy, and go forward in time. Times in the future move no clock, so they come first.
             entity = Entity(self.labels, self._config, self.state())
-            rows = rows[np.lexsort((times, times <= batch.arrived + FUTURE))]
-        return entity._judge(batch, rows, unused if self.features else {}, read_only=True)
+            given = given.only(np.lexsort((times, times <= batch.arrived + FUTURE)))
+        part = entity._judge(given, unused if self.features else {}, read_only=True)
+        self.tracker.foretell(part, batch.times[part.rows], batch.arrived, mutes)
+        return part
 
     def rank(self) -> Ranking:
         """Call this on a copy: it leaves the entity unfit for more."""
@@ -136,20 +211,44 @@ class Entity:
     def _unused(self, point: dict[str, float]) -> dict[str, float]:
         return {name: value for name, value in point.items() if name not in self.features}
 
-    def _judge(self, batch: Batch, rows: Ints, unused: dict[int, dict[str, float]], read_only: bool) -> Verdicts:
-        values = _columns(batch, rows, self.features)
+    def _read(self, batch: Batch, rows: Ints, mutes: Sequence[Mute], read_only: bool) -> _Rows:
+        sent = batch.values[rows]
+        return _Rows(batch, rows, sent, self._counters.rated(batch, rows, sent, self.seen, read_only), mutes)
+
+    def _judge(self, given: _Rows, unused: dict[int, dict[str, float]], read_only: bool) -> Verdicts:
+        batch, rows, features = given.batch, given.rows, self.features
+        values = _columns(given.sent, batch.features, features)
+        judged = values if given.rated is given.sent else _columns(given.rated, batch.features, features)
         seqs = np.full(len(rows), self.seen) if read_only else np.arange(self.seen, self.seen + len(rows))
-        points = Points(values, batch.times[rows], seqs, batch.arrived, read_only)
-        findings, done = Findings.blank(*values.shape), 0
-        while (done := self._scorer.run(points, findings, done)) < len(rows):
+        points, findings = (
+            Points(judged, batch.times[rows], seqs, batch.arrived, read_only, True),
+            Findings.blank(*values.shape),
+        )
+        if batch.past is not None:
+            self._run_muted(points, findings, batch.past[rows] & MUTED > 0)
+        elif given.mutes:
+            self._run_muted(points, findings, muted_by(given.mutes, points.times, batch.arrived))
+        else:
+            self._run(points, findings, 0)
+        if not read_only:
+            self.seen += len(rows)
+        rest = self._scorer.warm_up, unused, self._counters.among(features), judged, blame_of(findings)
+        part = Verdicts(self.labels, rows, seqs, features, values, findings, *rest)
+        if len(part.blame):
+            hold_back(part, self._config.alerting, self.allowances)
+        return part
+
+    def _run(self, points: Points, findings: Findings, done: int) -> None:
+        while (done := self._scorer.run(points, findings, done)) < len(points.times):
             span = self._window.span
             self._window.slide()
             self._scorer.slide(span.start, span.stop)
-        needed = QUIET_POINTS if self._config.kind == "series" else 0
-        self._quiet = mark_alerts(findings.flags, self._quiet, needed, read_only)
-        if not read_only:
-            self.seen += len(rows)
-        return Verdicts(self.labels, rows, seqs, self.features, values, findings, self._scorer.warm_up, unused)
+
+    def _run_muted(self, points: Points, findings: Findings, muted: Bools) -> None:
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(muted)) + 1).tolist(), len(muted)]):
+            until = {name: getattr(points, name)[:stop] for name in ("values", "times", "seqs")}
+            self._run(points._replace(**until, learning=not muted[start]), findings, start)
+        findings.flags[muted] |= MUTED
 
 
 def _meaning(config: Config) -> object:
@@ -158,17 +257,11 @@ def _meaning(config: Config) -> object:
     return config.kind, config.detector, features.scale, features.weights, config.alerting.threshold is None
 
 
-def _points(batch: Batch, rows: Ints) -> Iterator[tuple[int, dict[str, float]]]:
-    for row in rows.tolist():
-        values = zip(batch.features, batch.values[row].tolist(), strict=True)
-        yield row, {name: value for name, value in values if value == value}
-
-
-def _columns(batch: Batch, rows: Ints, features: Sequence[str]) -> Floats:
-    if batch.features == features:
-        return batch.values[rows]
-    values, places = np.full((len(rows), len(features)), np.nan), {name: at for at, name in enumerate(batch.features)}
+def _columns(table: Floats, names: Sequence[str], features: Sequence[str]) -> Floats:
+    if names == features:
+        return table
+    values, places = np.full((len(table), len(features)), np.nan), {name: at for at, name in enumerate(names)}
     for at, name in enumerate(features):
         if name in places:
-            values[:, at] = batch.values[rows, places[name]]
+            values[:, at] = table[:, places[name]]
     return values

@@ -1,6 +1,6 @@
-"""A stream as the engine sees it: a config, the fields that it has met, and its entities."""
+"""A stream as the engine sees it: a config, the fields that it has met, its entities, and its mutes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from aloof.engine.config import Config
 from aloof.engine.entity import Entity, EntityState
 from aloof.model.arrays import Ints
 from aloof.model.batch import Batch, Fields, Labels, field_key
+from aloof.model.controls import Mute, selects
+from aloof.model.incidents import Incident
 from aloof.model.roles import Roles
 from aloof.model.verdicts import Verdicts
 
@@ -17,9 +19,18 @@ class Pipeline:
         self.config = config
         self.fields: Fields = {}
         self.entities: dict[Labels, Entity] = {}
+        self.mutes: list[Mute] = []
+        """Sorted by start."""
 
     def ingest(self, batch: Batch) -> list[Verdicts]:
         """Score each point against the window as it stood before that point, then learn it."""
+        return self._ingest(batch, live=True)
+
+    def backfill(self, batch: Batch) -> list[Verdicts]:
+        """The same for points that are history: they open no incident, and end none."""
+        return self._ingest(batch, live=False)
+
+    def _ingest(self, batch: Batch, live: bool) -> list[Verdicts]:
         for key, field in batch.new_fields.items():
             self.fields.setdefault(key, field)
         verdicts: list[Verdicts] = []
@@ -27,14 +38,21 @@ class Pipeline:
         for labels, rows in _by_entity(batch):
             if labels not in self.entities:
                 self.entities[labels] = Entity(labels, self.config, EntityState.new())
-            verdicts += self.entities[labels].ingest(batch, rows, complete)
+            verdicts += self.entities[labels].ingest(batch, rows, complete, self.mutes_of(labels), live)
         return verdicts
 
     def score(self, batch: Batch) -> list[Verdicts]:
-        return [
-            (self.entities.get(labels) or Entity(labels, self.config, EntityState.new())).score(batch, rows)
-            for labels, rows in _by_entity(batch)
-        ]
+        verdicts = []
+        for labels, rows in _by_entity(batch):
+            entity = self.entities.get(labels) or Entity(labels, self.config, EntityState.new())
+            verdicts.append(entity.score(batch, rows, self.mutes_of(labels)))
+        return verdicts
+
+    def open_incidents(self) -> list[Incident]:
+        return [incident for entity in self.entities.values() if (incident := entity.tracker.open_incident)]
+
+    def mutes_of(self, labels: Labels) -> Sequence[Mute]:
+        return [mute for mute in self.mutes if selects(mute.having, labels)] if self.mutes else ()
 
     def configure(self, config: Config) -> None:
         roles = Roles(config)

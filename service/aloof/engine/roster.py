@@ -20,6 +20,8 @@ class Roster(Struct):
         self.absent = {name: self.absent.get(name, 0) + 1 for name in self.active if name not in point}
         features = {name for name in self.active if self.absent.get(name, 0) < patience}
         for name in point.keys() - self.active:
+            if point[name] != point[name]:  # A counter that has a reading and no rate.
+                continue
             self.waiting.setdefault(name, []).append(point[name])
             if len(self.waiting[name]) >= warm_up:
                 features.add(name)

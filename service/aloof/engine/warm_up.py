@@ -4,11 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numba.core import event
 
 from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
 from aloof.model.batch import Batch
+from aloof.model.times import DAY, MINUTE
 
 _DETECTORS: list[dict[str, Any]] = [
     {"name": "auto"},
@@ -32,9 +34,18 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
 
 def load_kernels(on_compiling: Callable[[], None] = lambda: None) -> None:
     values = np.arange(32.0).reshape(-1, 1)
-    batch = Batch(0, np.zeros(32, np.int64), ("x",), values, [()], np.zeros(32, np.int32), {}, {})
+    batch = Batch(0, np.arange(32), ("x_total",), values, [()], np.zeros(32, np.int32), {}, {})
     with event.install_listener("numba:compile", _FirstCompilation(on_compiling)):
         for detector in _DETECTORS:
             pipeline = Pipeline(Config.read({"detector": detector}))
             pipeline.ingest(batch)
             pipeline.entities[()].rank()
+        _open_and_end_incidents()
+
+
+def _open_and_end_incidents() -> None:
+    alerting, values = {"threshold": 1.0, "stale_after": "1s"}, np.array([[1.0], [10.0], [100.0]])
+    pipeline = Pipeline(Config.read({"detector": {"name": "knn", "k": 1}, "alerting": alerting}))
+    batch = Batch(DAY, np.arange(3) * MINUTE, ("x",), values, [()], np.zeros(3, np.int32), {}, {})
+    pipeline.ingest(batch)
+    pipeline.score(replace(batch, values=-values))

@@ -1,4 +1,4 @@
-"""Verdicts as CloudEvents."""
+"""Verdicts and incidents as CloudEvents."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,15 @@ from urllib.parse import quote
 
 import msgspec
 
+from aloof.formats.incidents import incident_info
 from aloof.model.batch import Batch
-from aloof.model.replies import CloudEvent, Result
+from aloof.model.incidents import Incident, IncidentChange
+from aloof.model.replies import CloudEvent, Judgement, Result
 from aloof.model.times import rfc3339
 
 OUTLIER = "aloof.outlier"
+OPENED = "aloof.incident.opened"
+RESOLVED = "aloof.incident.resolved"
 SET_ASIDE = "aloof.batch.set_aside"
 
 
@@ -24,10 +28,31 @@ def _event(kind: str, stream: str, time: int, data: dict[str, Any]) -> CloudEven
     )
 
 
-def events_of(stream: str, batch: Batch, results: Sequence[Result]) -> Iterator[CloudEvent]:
-    for row, result in enumerate(results):
+def events_of(
+    stream: str, batch: Batch, results: Sequence[Result], changes: Sequence[IncidentChange]
+) -> Iterator[CloudEvent]:
+    """Row by row, so that the order does not depend on batching. A silence before a point comes before its events."""
+    by_row: dict[int, list[IncidentChange]] = {row: [] for row, result in enumerate(results) if result.outlier}
+    for change in changes:
+        by_row.setdefault(change.row, []).append(change)
+    for row, own in sorted(by_row.items()):
+        result = results[row]
+        verdict = {"labels": {}, **msgspec.to_builtins(result)}
+        yield from (incident_event(stream, it.incident, {"seq": it.seq}) for it in own if it.seq < result.seq)
         if result.outlier:
-            yield _event(OUTLIER, stream, int(batch.times[row]), {"labels": {}, **msgspec.to_builtins(result)})
+            yield _event(OUTLIER, stream, int(batch.times[row]), verdict)
+        yield from (incident_event(stream, it.incident, verdict) for it in own if it.seq == result.seq)
+
+
+def incident_event(
+    stream: str, incident: Incident, verdict: dict[str, Any], feedback: Judgement | None = None
+) -> CloudEvent:
+    """Where no point caused the change, `verdict` has only the last point's seq."""
+    info = incident_info(incident, stream, feedback)
+    data = {"labels": info.labels, **verdict, "incident": info}
+    if incident.ended is None:
+        return _event(OPENED, stream, max(incident.began, incident.latest), data)
+    return _event(RESOLVED, stream, incident.ended, data)
 
 
 def set_aside_event(stream: str, position: int, now: int) -> CloudEvent:

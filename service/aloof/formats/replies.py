@@ -7,18 +7,28 @@ import numpy as np
 
 from aloof.model.arrays import Ints
 from aloof.model.batch import Batch, Cell, Labels
+from aloof.model.explanations import explanation_of
 from aloof.model.history import Run
-from aloof.model.replies import Blame, Expectation, Explanation, Neighbour, PastPoint, RankedPoint, Result, WarmUp
+from aloof.model.replies import Expectation, PastPoint, RankedPoint, Result, WarmUp
 from aloof.model.times import rfc3339
-from aloof.model.verdicts import ALERT, OUTLIER, SCORED, Ranking, Verdicts
+from aloof.model.verdicts import ALERT, OUTLIER, RULE, RULE_FLAGS, SCORED, Ranking, Verdicts
 
-FEATURES_EXPLAINED = 16
 _STATUSES = np.array(["warming_up", "scored"], dtype=object)
+_RULES = np.full(RULE + 1, None)
+_RULES[list(RULE_FLAGS.values())] = list(RULE_FLAGS)
 
 
 def _verdict_columns(seqs: Ints, scores: np.ndarray, severities: np.ndarray, flags: np.ndarray) -> Iterator[list[Any]]:
     """In the order of `Verdict`'s fields. JSON writes NaN as null."""
-    columns = seqs, _STATUSES[flags & SCORED], scores, severities, flags & OUTLIER > 0, flags & ALERT > 0
+    columns = (
+        seqs,
+        _STATUSES[flags & SCORED],
+        scores,
+        severities,
+        flags & OUTLIER > 0,
+        flags & ALERT > 0,
+        _RULES[flags & RULE],
+    )
     return (column.tolist() for column in columns)
 
 
@@ -46,28 +56,16 @@ def _results(part: Verdicts, explain: bool) -> list[Result]:
             result.warmup = WarmUp(int(findings.progress[at]), part.warm_up)
         if any_absent:
             result.missing = [part.features[column] for column in absent[at].nonzero()[0]] or None
-        if result.outlier or (explain and not np.isnan(findings.score[at])):
-            result.explanation = _explanation(part, at)
+        if result.outlier or result.rule or (explain and not np.isnan(findings.score[at])):
+            result.explanation = explanation_of(part, at)
     return results
-
-
-def _explanation(part: Verdicts, at: int) -> Explanation:
-    findings = part.findings
-    blamed = np.argsort(-findings.share[at], kind="stable")[:FEATURES_EXPLAINED]
-    names = [part.features[column] for column in blamed.tolist()]
-    columns = part.values, findings.expected, findings.low, findings.high, findings.share
-    nearest = zip(findings.neighbour_seqs[at].tolist(), findings.neighbour_values[at][:, blamed].tolist(), strict=True)
-    return Explanation(
-        list(map(Blame, names, *(column[at][blamed].tolist() for column in columns))),
-        [Neighbour(seq, dict(zip(names, values, strict=True))) for seq, values in nearest if seq >= 0],
-    )
 
 
 def past_points(labels: Labels, run: Run, table: np.ndarray, seqs: Ints) -> Iterator[PastPoint]:
     """`table` holds the run's rows for these seqs."""
     verdicts = zip(*_verdict_columns(seqs, table["score"], table["severity"], table["flags"]), strict=True)
-    by_feature = (table[name].tolist() for name in ("values", "expected", "low", "high"))
-    for verdict, time, values, *expected in zip(verdicts, table["time"].tolist(), *by_feature, strict=True):
+    by_feature = (table[name].tolist() for name in ("values", "rates", "expected", "low", "high"))
+    for verdict, time, values, rates, *expected in zip(verdicts, table["time"].tolist(), *by_feature, strict=True):
         others = run.others_of(verdict[0])
         ranges = zip(run.features, map(Expectation, *expected), strict=True)
         yield PastPoint(
@@ -76,6 +74,7 @@ def past_points(labels: Labels, run: Run, table: np.ndarray, seqs: Ints) -> Iter
             id=others.pop("id", None),
             labels=dict(labels) or None,
             values=dict(zip(run.features, values, strict=True)),
+            rates=dict(zip(run.counters, rates, strict=True)) or None,
             expected={name: usual for name, usual in ranges if usual.value == usual.value},
             fields=others or None,
         )

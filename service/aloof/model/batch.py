@@ -43,6 +43,8 @@ class Batch(Struct, frozen=True):
     carried: dict[str, list[Cell]]
     """Fields that only travel with the point. The id is under "id", however the sender spelt that."""
     new_fields: Fields
+    past: Ints | None = None
+    """For points that are replayed from history, the flags that they have there."""
 
     def __len__(self) -> int:
         return len(self.times)

@@ -1,9 +1,10 @@
 """A stream's settings. The engine narrows `detector` to the detectors that it has."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WrapValidator, model_validator
 
 from aloof.model import limits
 from aloof.model.batch import field_key
@@ -16,10 +17,33 @@ def _check_duration(text: str) -> str:
     return text
 
 
+def _either(forms: str) -> WrapValidator:
+    """One message for a setting that has several forms, in place of one about each."""
+
+    def check(value: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(f"Input should be {forms}") from None
+
+    return WrapValidator(check)
+
+
 Duration = Annotated[str, Field(max_length=64, examples=["24h"]), AfterValidator(_check_duration)]
 FieldName = Annotated[str, Field(min_length=1, max_length=limits.NAME_LENGTH)]
 FieldNames = Annotated[list[FieldName], Field(max_length=limits.FIELDS)]
 Scale = Literal["auto", "none", "range", "standard", "robust"]
+Amount = Annotated[float, Field(ge=0, le=limits.MAGNITUDE)]
+Amounts = Annotated[
+    Amount | Annotated[dict[FieldName, Amount], Field(max_length=limits.FIELDS)],
+    _either('a number of 0 or more, or such numbers by feature, as in {"cpu": 0.1}'),
+]
+OpenAfter = Annotated[
+    Annotated[int, Field(ge=1, le=10**9)] | Duration, _either("a count of 1 or more, or a duration such as 5m")
+]
+ResolveAfter = Annotated[
+    Annotated[int, Field(ge=0, le=10**9)] | Duration, _either("a count of 0 or more, or a duration such as 5m")
+]
 
 
 class Section(BaseModel):
@@ -46,6 +70,9 @@ class FeaturesConfig(Section):
     missing: Literal["nearest", "refuse"] = Field(
         "nearest", description="Take a missing value from the nearest point in the window, or refuse the request."
     )
+    counters: FieldNames | None = Field(
+        None, description="Features that are scored as rates per second. Default: in a series, names ending in _total."
+    )
 
 
 class AlertingConfig(Section):
@@ -55,6 +82,15 @@ class AlertingConfig(Section):
     threshold: float | None = Field(
         None, ge=1e-100, le=1e100, description="A fixed score at which severity is 1. Default: learnt from the stream."
     )
+    direction: Literal["both", "rises", "falls"] = Field("both", description="Which way a feature has to go to count.")
+    min_deviation: Amounts = Field(
+        0.0, description="How far from what was expected a feature has to be, in its own unit. For all, or by feature."
+    )
+    open_after: OpenAfter = Field(1, description="How many outliers open an incident, or how long they have to go on.")
+    resolve_after: ResolveAfter | None = Field(
+        None, description="How many points, or how long, without an outlier end an incident. Default: by `kind`."
+    )
+    stale_after: Duration | None = Field(None, description="A silence this long is an incident. Default: none is.")
 
 
 class HistoryConfig(Section):

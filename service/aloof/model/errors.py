@@ -38,7 +38,7 @@ class TooLarge(AloofError):
 
 
 class NotFound(AloofError):
-    """No such stream."""
+    """No such stream, entity, incident or point."""
 
 
 class Conflict(AloofError):

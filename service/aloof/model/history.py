@@ -3,8 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
+from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Batch, Cell
-from aloof.model.verdicts import Verdicts
+from aloof.model.verdicts import UNTIMED, Verdicts
 
 
 class Run(Struct):
@@ -15,26 +16,55 @@ class Run(Struct):
     packed: bytearray
     others: dict[str, dict[int, Cell]]
     """What else the points carried, by field and then by seq."""
+    counters: tuple[str, ...]
+    blamed: bytearray
+    """For each outlier, held back or not, its seq and its row of `Verdicts.blame`."""
+
+    @classmethod
+    def starting(cls, verdicts: Verdicts, skip: int) -> "Run":
+        return cls(verdicts.features, int(verdicts.seqs[skip]), bytearray(), {}, verdicts.counters, bytearray())
 
     @property
     def layout(self) -> np.dtype[np.void]:
         by_feature = [(name, "<f8", (len(self.features),)) for name in ("values", "expected", "low", "high")]
-        return np.dtype([("time", "<i8"), ("score", "<f8"), ("severity", "<f8"), ("flags", "<i8"), *by_feature])
+        verdict = [("time", "<i8"), ("score", "<f8"), ("severity", "<f8"), ("flags", "<i8")]
+        return np.dtype([*verdict, *by_feature, ("rates", "<f8", (len(self.counters),))])
 
     def __len__(self) -> int:
-        return len(self.packed) // (32 + 32 * len(self.features))
+        return len(self.packed) // (32 + 32 * len(self.features) + 8 * len(self.counters))
 
     def table(self) -> np.ndarray:
         return np.frombuffer(bytes(self.packed), self.layout)
 
+    def blame(self) -> tuple[Ints, Floats]:
+        table = np.frombuffer(bytes(self.blamed), "<f8").reshape(-1, 1 + len(self.features))
+        return table[:, 0].astype(np.int64), table[:, 1:]
+
+    def judged(self, table: np.ndarray) -> Floats:
+        """The values of these rows, with rates in place of the counters."""
+        values: Floats = table["values"].copy()
+        values[:, [self.features.index(name) for name in self.counters]] = table["rates"]
+        return values
+
     def extend(self, batch: Batch, verdicts: Verdicts, skip: int) -> None:
         """Add the points of these verdicts, but for the first `skip`."""
         findings, rows, seqs = verdicts.findings, verdicts.rows[skip:], verdicts.seqs[skip:]
+        times = batch.times[verdicts.rows]
+        flags = findings.flags | (times == batch.arrived) * UNTIMED
         # Whole numbers travel as their bits, so that one call lays out the rows.
-        times, flags = batch.times[verdicts.rows].view(np.float64), findings.flags.astype(np.int64).view(np.float64)
-        verdict = (column[:, None] for column in (times, findings.score, findings.severity, flags))
-        table = np.concatenate((*verdict, verdicts.values, findings.expected, findings.low, findings.high), axis=1)
-        self.packed += table[skip:].astype("<f8", copy=False).tobytes()
+        verdict = (times.view(np.float64), findings.score, findings.severity, flags.view(np.float64))
+        columns = [
+            *(column[:, None] for column in verdict),
+            verdicts.values,
+            findings.expected,
+            findings.low,
+            findings.high,
+        ]
+        if self.counters:
+            columns.append(verdicts.judged[:, [self.features.index(name) for name in self.counters]])
+        self.packed += np.concatenate(columns, axis=1)[skip:].astype("<f8", copy=False).tobytes()
+        if len(blame := verdicts.blame[skip:]):
+            self.blamed += np.column_stack((seqs, blame))[~np.isnan(blame).all(axis=1)].astype("<f8").tobytes()
         if batch.carried or verdicts.unused:
             seq_of = dict(zip(rows.tolist(), seqs.tolist(), strict=True))
             for name, cells in batch.carried.items():
@@ -49,4 +79,4 @@ class Run(Struct):
 
     def copy(self) -> "Run":
         others = {name: dict(cells) for name, cells in self.others.items()}
-        return Run(self.features, self.first_seq, self.packed.copy(), others)
+        return Run(self.features, self.first_seq, self.packed.copy(), others, self.counters, self.blamed.copy())

@@ -7,6 +7,10 @@ from msgspec import Struct
 from aloof.model.batch import Cell, Role
 
 Status = Literal["warming_up", "scored"]
+Rule = Literal["direction", "min_deviation", "muted", "feedback"]
+Cause = Literal["outliers", "silence"]
+Ending = Literal["recovered", "new_baseline", "stale"]
+Judgement = Literal["normal", "fault"]
 
 
 class WarmUp(Struct, gc=False):
@@ -17,7 +21,7 @@ class WarmUp(Struct, gc=False):
 
 
 class Blame(Struct, gc=False):
-    """A feature's part in a score."""
+    """A feature's part in a score. For a counter, the numbers are rates per second."""
 
     name: str
     value: float | None
@@ -35,14 +39,18 @@ class Neighbour(Struct):
 
 
 class Explanation(Struct):
-    """The features most to blame, sorted by share, and the nearest points."""
+    """The features most to blame, sorted by share, the nearest points, and a line for people."""
 
     features: list[Blame]
     neighbours: list[Neighbour]
+    summary: str
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
-    """`score` is the detector's own number, and null only while undefined. A `severity` of 1 is the threshold."""
+    """`score` is the detector's own number, and null only while undefined. A `severity` of 1 is the threshold.
+
+    `rule` names what kept the point from being an outlier.
+    """
 
     seq: int
     status: Status
@@ -50,6 +58,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     severity: float | None
     outlier: bool
     alert: bool
+    rule: Rule | None = None
 
 
 class Result(Verdict, omit_defaults=True, gc=False):
@@ -84,6 +93,7 @@ class PastPoint(Verdict, kw_only=True, omit_defaults=True, gc=False):
     id: Cell = None
     labels: dict[str, str] | None = None
     values: dict[str, float | None]
+    rates: dict[str, float | None] | None = None
     expected: dict[str, Expectation]
     fields: dict[str, Cell] | None = None
 
@@ -113,6 +123,49 @@ class Ranked(Struct):
     results: list[RankedPoint]
 
 
+class IncidentInfo(Struct, kw_only=True):
+    """`began` and `latest` are the times of its first and last outliers, and `explanation` is of the strangest.
+
+    `returned` is when the level left a new baseline and went back.
+    """
+
+    id: str
+    stream: str | None
+    labels: dict[str, str]
+    status: Literal["open", "resolved"]
+    cause: Cause
+    summary: str
+    began: str
+    latest: str
+    ended: str | None
+    ending: Ending | None
+    returned: str | None
+    feedback: Judgement | None
+    outliers: int
+    first_seq: int
+    last_seq: int
+    peak_seq: int | None
+    peak_severity: float | None
+    explanation: Explanation | None
+
+
+class IncidentList(Struct):
+    """Newest first. If `next` is not null, pass it as `after` for more."""
+
+    incidents: list[IncidentInfo]
+    next: str | None
+
+
+class MuteInfo(Struct, rename={"start": "from", "end": "to"}):
+    """It covers the entities that have all its labels."""
+
+    id: str
+    labels: dict[str, str]
+    start: str
+    end: str
+    comment: str | None
+
+
 class StreamWarmUp(Struct):
     """Summed over the entities. `progress` runs from 0 to 1."""
 
@@ -122,7 +175,10 @@ class StreamWarmUp(Struct):
 
 
 class StreamInfo(Struct):
-    """`seen` counts the points accepted, and `members` those now in a window, over all entities."""
+    """`seen` counts the points accepted, and `members` those now in a window, over all entities.
+
+    `last_incident` is when the newest one began.
+    """
 
     name: str
     status: Literal["warming_up", "ready"]
@@ -130,6 +186,9 @@ class StreamInfo(Struct):
     entities: int
     members: int
     warmup: StreamWarmUp
+    open_incidents: int
+    last_incident: str | None
+    mutes: list[MuteInfo]
     features: list[str]
     fields: dict[str, Role]
     config: dict[str, Any]
@@ -139,6 +198,49 @@ class StreamList(Struct):
     """By name."""
 
     streams: list[StreamInfo]
+
+
+class Backfilled(Struct):
+    """The points accepted and the outliers among them, and how far the stream has now warmed up."""
+
+    accepted: int
+    outliers: int
+    status: Literal["warming_up", "ready"]
+    warmup: StreamWarmUp
+
+
+class Effect(Struct):
+    """The entities that a control reached, the points that it took out of their windows, and the incidents it ended."""
+
+    entities: int
+    removed: int
+    resolved: list[str]
+
+
+class MuteList(Struct):
+    """All of the stream's mutes, by start."""
+
+    mutes: list[MuteInfo]
+
+
+class Replay(Struct, omit_defaults=True):
+    """`opened` counts all incidents, and `incidents` lists the newest."""
+
+    outliers: int
+    held_back: int
+    opened: int
+    incidents: list[IncidentInfo]
+    results: list[PastPoint] | None = None
+
+
+class Preview(Struct):
+    """The same points replayed from an empty window under the present config, and under the proposed `config`."""
+
+    source: Literal["history", "window"]
+    points: int
+    present: Replay
+    proposed: Replay
+    config: dict[str, Any]
 
 
 class CloudEvent(Struct):

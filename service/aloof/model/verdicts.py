@@ -7,8 +7,13 @@ from msgspec import Struct
 
 from aloof.model.arrays import Flags, Floats, Ints
 from aloof.model.batch import Labels
+from aloof.model.incidents import Incident, IncidentChange
 
 SCORED, OUTLIER, ALERT = 1, 2, 4
+RULE = 8 | 16 | 32  # Which rule held the point back, if any.
+RULE_FLAGS = {"direction": 8, "min_deviation": 16, "muted": 24, "feedback": 32}
+MUTED = 64
+UNTIMED = 128  # Only in history: the point stated no time.
 NEIGHBOURS_SHOWN = 3
 
 
@@ -64,6 +69,18 @@ class Verdicts(Struct, frozen=True):
     """The points that warm-up takes."""
     unused: dict[int, dict[str, float]]
     """By row of the batch, values of features that are still in their own warm-up."""
+    counters: tuple[str, ...]
+    judged: Floats
+    """The values, with rates in place of the counters."""
+    blame: Floats
+    """The deviations of the features that carry an outlier's blame, held back or not, and NaN elsewhere.
+
+    It has no rows if there is no such point.
+    """
+    incidents: list[IncidentChange] = []
+    """In the order in which they happened."""
+    returned: list[Incident] = []
+    """Incidents that had ended as new baselines, and whose levels went back among these points."""
 
 
 class Ranking(Struct, frozen=True):

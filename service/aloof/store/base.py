@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Diverged(Exception):
@@ -100,6 +100,10 @@ class Outcome:
     reply: tuple[str, bytes] | None = None
     """The entry's idempotency key, and what a repeat of the request is to get."""
     checkpoint: Checkpoint | None = None
+    notes: Mapping[str, bytes | None] = field(default_factory=dict)
+    """Small records by name, which can be read without loading the log. None removes one."""
+    due: int | None = None
+    """When the log next needs attention if no other entry comes."""
 
 
 class Snapshot(NamedTuple):
@@ -163,6 +167,12 @@ class Store(Protocol):
 
     async def fetch(self, log: str, names: Sequence[str]) -> list[bytes | None]:
         """Blobs that checkpoints have put; None for one that is gone."""
+
+    async def notes(self, log: str, names: Sequence[str] | None = None) -> dict[str, bytes] | None:
+        """Those of these notes that exist, by default all. None if the log has committed no entry."""
+
+    async def due(self, now: int) -> list[str]:
+        """The logs whose last committed outcome is due by this time."""
 
     async def recall(self, log: str, key: str) -> Receipt | None: ...
 

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from aloof.engine.entity import EntityState
 from aloof.model.batch import Batch, Fields, Labels
+from aloof.model.controls import Allowances, Mute
+from aloof.model.replies import Judgement
 
 
 class PointsEntry(Struct, frozen=True, tag="points"):
@@ -14,6 +16,7 @@ class PointsEntry(Struct, frozen=True, tag="points"):
     explain: bool
     checkpoint: bool
     """The appender decides, so that every process takes its checkpoints at the same entries."""
+    backfill: bool
 
 
 class ConfigEntry(Struct, frozen=True, tag="config"):
@@ -24,7 +27,40 @@ class CheckpointEntry(Struct, frozen=True, tag="checkpoint"):
     pass
 
 
-LogEntry = PointsEntry | ConfigEntry | CheckpointEntry
+class TickEntry(Struct, frozen=True, tag="tick"):
+    """Time has passed, and some entity may have been silent for too long."""
+
+    time: int
+
+
+class ResetEntry(Struct, frozen=True, tag="reset"):
+    having: Labels
+
+
+class ForgetEntry(Struct, frozen=True, tag="forget"):
+    having: Labels
+    earliest: int
+    latest: int
+
+
+class MutesEntry(Struct, frozen=True, tag="mutes"):
+    """All the stream's mutes from here on."""
+
+    mutes: list[Mute]
+
+
+class FeedbackEntry(Struct, frozen=True, tag="feedback"):
+    labels: Labels
+    verdict: Judgement
+    incident: str | None
+    first_seq: int
+    last_seq: int
+    allowances: Allowances
+    """What these points' outliers were blamed for. Worked out beforehand, because history is not in memory."""
+
+
+Control = ConfigEntry | CheckpointEntry | TickEntry | ResetEntry | ForgetEntry | MutesEntry | FeedbackEntry
+LogEntry = PointsEntry | Control
 
 
 class Chunk(Struct, frozen=True, array_like=True):
@@ -47,3 +83,7 @@ class Manifest(Struct, frozen=True):
     fields: Fields
     entities: list[tuple[Labels, str]]
     """Each with the blob that holds its `StoredEntity`."""
+    mutes: list[Mute]
+    resolved: list[str]
+    last_began: int | None
+    """See `Ledger`."""

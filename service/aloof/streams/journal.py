@@ -9,6 +9,10 @@ from aloof.model.verdicts import Verdicts
 from aloof.streams.entries import Chunk
 
 
+def _continues(run: Run, verdicts: Verdicts) -> bool:
+    return run.features == verdicts.features and run.counters == verdicts.counters
+
+
 class Journal:
     def __init__(self, chunks: list[Chunk]) -> None:
         self.chunks = chunks
@@ -17,8 +21,8 @@ class Journal:
     def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
         skip = max(0, len(verdicts.rows) - size)
         if skip < len(verdicts.rows):
-            if skip or not self._open or self._open[-1].features != verdicts.features:
-                self._open.append(Run(verdicts.features, int(verdicts.seqs[skip]), bytearray(), {}))
+            if skip or not self._open or not _continues(self._open[-1], verdicts):
+                self._open.append(Run.starting(verdicts, skip))
             self._open[-1].extend(batch, verdicts, skip)
 
     def seal(self, first_kept: int, put: Callable[[bytes], str]) -> list[str]:

@@ -11,7 +11,8 @@ import numpy as np
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity, EntityState
 from aloof.formats.replies import past_points, ranked_point
-from aloof.model.batch import Labels, field_key
+from aloof.model.batch import Labels
+from aloof.model.controls import selects
 from aloof.model.history import Run
 from aloof.model.packing import unpack
 from aloof.model.replies import History, PastPoint, Ranked
@@ -42,13 +43,13 @@ class HistoryQuery:
 
 
 def copy_entities(state: StreamState, having: Labels, with_state: bool) -> list[EntityCopy]:
-    wanted, size = {(field_key(name), value) for name, value in having}, state.pipeline.config.history.size
+    size = state.pipeline.config.history.size
     return [
         EntityCopy(
             number, labels, entity.seen - size, state.journals[labels].copy(), entity.state() if with_state else None
         )
         for number, (labels, entity) in enumerate(state.pipeline.entities.items())
-        if not wanted or wanted <= {(field_key(name), value) for name, value in labels}
+        if selects(having, labels)
     ]
 
 

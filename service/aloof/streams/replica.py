@@ -5,6 +5,7 @@ import logging
 import secrets
 import time
 import zlib
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
@@ -166,6 +167,8 @@ class Replica:
                 self._telemetry.points.inc(applied.points)
                 self._telemetry.outliers.inc(applied.outliers)
                 self._telemetry.set_aside.inc(applied.reply is None)
+                for change, count in Counter(it.ending or it.cause for it in applied.incidents).items():
+                    self._telemetry.incidents[change].inc(count)
         self._uncommitted = []
 
     async def _rebuild(self) -> StreamState:

@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from time import perf_counter
+from time import monotonic, perf_counter
 from typing import cast
 
 from aloof.engine.warm_up import load_kernels
@@ -13,7 +13,7 @@ from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.settings import Settings
 from aloof.store.base import Retention, Store
 from aloof.store.open import open_store
-from aloof.streams.service import Streams
+from aloof.streams.service import Streams, now
 from aloof.streams.workers import TimedStore, Workers
 from aloof.telemetry import Telemetry
 
@@ -21,6 +21,7 @@ log = logging.getLogger("aloof")
 
 CHECK_SECONDS = 0.25
 SWEEP_SECONDS = 1.0
+TICK_SECONDS = 1.0
 IDLE_SECONDS = 900.0
 """After which a stream leaves memory. One that another process has deleted would otherwise stay for ever."""
 
@@ -39,6 +40,8 @@ class Runtime:
         self._store_fault: str | None = None
         self._loops: list[asyncio.Task[None]] = []
         self._catching_up: dict[str, asyncio.Task[None]] = {}
+        self._ticking: dict[str, asyncio.Task[None]] = {}
+        self._listening_since = monotonic()
 
     async def start(self) -> None:
         """Raises `UnfitStore`. A store that is merely away is waited for."""
@@ -54,6 +57,7 @@ class Runtime:
         self._loops = [
             asyncio.create_task(_every(CHECK_SECONDS, self.check_store, "check the store")),
             asyncio.create_task(_every(IDLE_SECONDS / 10, self._release_idle, "release idle streams")),
+            asyncio.create_task(_every(TICK_SECONDS, self._tick_due, "look for silences")),
             asyncio.create_task(self._sweep()),
         ]
 
@@ -81,6 +85,7 @@ class Runtime:
             raise
         if self._store_fault:
             log.info("The store is back.")
+            self._listening_since = monotonic()
         self._store_fault = None
         self.telemetry.store_up.set(1)
 
@@ -88,10 +93,22 @@ class Runtime:
         started = perf_counter()
         load_kernels(lambda: log.info("First start: compiling the engine, which takes about half a minute."))
         log.info("Ready after %.1f s.", perf_counter() - started)
+        self._listening_since = monotonic()
         self.kernels_ready.set()
 
     async def _release_idle(self) -> None:
         await self.streams.release(IDLE_SECONDS)
+
+    async def _tick_due(self) -> None:
+        """The store knows when each stream is due, whether or not any process holds it."""
+        if self.kernels_ready.is_set() and not self._store_fault:
+            for name in set(await self.store.due(now())) - self._ticking.keys():
+                self._ticking[name] = asyncio.create_task(self._tick(name))
+
+    async def _tick(self, name: str) -> None:
+        with _surviving(f"report a silence in stream {name!r}"):
+            await self.streams.tick(name, monotonic() - self._listening_since)
+        del self._ticking[name]
 
     async def _sweep(self) -> None:
         """A log that is unfinished at two sweeps on end has probably lost the process that appended to it."""

@@ -14,14 +14,15 @@ from aloof.formats.batches import to_batch
 from aloof.formats.replies import results_of
 from aloof.formats.table import Table
 from aloof.model.batch import Batch, Labels
-from aloof.model.errors import Conflict, NotFound, Unavailable
+from aloof.model.errors import Conflict, Unavailable
 from aloof.model.replies import Results
+from aloof.model.times import MINUTE, SECOND, duration
 from aloof.store.base import Claim, Store
 from aloof.streams.admission import admit, admit_for_scoring
-from aloof.streams.entries import CheckpointEntry, ConfigEntry, PointsEntry
+from aloof.streams.entries import CheckpointEntry, ConfigEntry, PointsEntry, TickEntry
 from aloof.streams.reading import EntityCopy, HistoryQuery, copy_entities, read_history, read_ranking
 from aloof.streams.replica import Proposal, Replica
-from aloof.streams.state import StreamState
+from aloof.streams.state import StreamState, no_such_stream
 from aloof.streams.workers import Workers
 from aloof.telemetry import Telemetry
 
@@ -29,6 +30,8 @@ T = TypeVar("T")
 
 INLINE_CELLS = 256
 """Reading a table this small takes less time than handing it to a thread."""
+GRACE = MINUTE
+"""Senders get this long to come back after the service or its store was away, before they count as silent."""
 
 
 class Streams:
@@ -37,15 +40,17 @@ class Streams:
         self._replicas: dict[str, Replica] = {}
         self._running: set[asyncio.Future[Any]] = set()
 
-    async def ingest(self, name: str, table: Table, claim: Claim | None, explain: bool) -> bytes:
-        arrived = _now()
+    async def ingest(
+        self, name: str, table: Table, claim: Claim | None, explain: bool, backfill: bool = False
+    ) -> bytes:
+        arrived = now()
 
         def prepare(state: StreamState) -> Proposal | bytes:
             batch = _batch(table, state, arrived)
             if not len(batch):
-                return msgspec.json.encode(Results([]))
+                return state.backfilled(0, 0) if backfill else msgspec.json.encode(Results([]))
             admit(batch, state)
-            entry = PointsEntry(batch, claim.key if claim else None, explain, state.checkpoint_due(batch))
+            entry = PointsEntry(batch, claim.key if claim else None, explain, state.checkpoint_due(batch), backfill)
             return Proposal(entry, revises=bool(batch.new_fields))
 
         async def propose(state: StreamState) -> Proposal | bytes:
@@ -57,7 +62,7 @@ class Streams:
 
     async def score(self, name: str, table: Table, explain: bool) -> bytes:
         def score(state: StreamState) -> bytes:
-            admit_for_scoring(batch := _batch(table, state, _now()))
+            admit_for_scoring(batch := _batch(table, state, now()))
             return msgspec.json.encode(Results(results_of(batch, state.pipeline.score(batch), explain)))
 
         return await self._read(name, lambda state: self._workers.engine("score", partial(score, state)))
@@ -95,7 +100,7 @@ class Streams:
         async def delete(replica: Replica) -> None:
             replica.forget()
             if not await self._store.delete(name):
-                raise _not_found(name)
+                raise no_such_stream(name)
 
         await self._locked(name, delete)
 
@@ -112,6 +117,24 @@ class Streams:
     async def catch_up(self, name: str) -> None:
         """Finish whatever was appended and not committed."""
         await self._locked(name, Replica.current)
+
+    async def tick(self, name: str, listened: float) -> None:
+        """Report the silences that are due. `listened` says for how many seconds points could have been taken.
+
+        A tick revises the log, so of processes that tick at once only one appends.
+        """
+
+        async def propose(state: StreamState) -> Proposal | bytes:
+            due, patience = state.deadlines.earliest(), state.pipeline.config.alerting.stale_after
+            if due is None or due > now() or listened * SECOND < min(duration(patience or ""), GRACE):
+                return b""
+            return Proposal(TickEntry(now()), revises=True)
+
+        async def tick(replica: Replica) -> None:
+            await replica.current()
+            await replica.submit(propose)
+
+        await self._locked(name, tick)
 
     async def drain(self) -> None:
         """Wait for what was accepted."""
@@ -167,7 +190,7 @@ class Streams:
         return await asyncio.shield(task)
 
 
-def _now() -> int:
+def now() -> int:
     return time.time_ns() // 1000
 
 
@@ -183,9 +206,5 @@ def _configuring(state: StreamState, config: Config) -> Proposal | bytes:
 
 def _existing(state: StreamState) -> StreamState:
     if not state.exists:
-        raise _not_found(state.name)
+        raise no_such_stream(state.name)
     return state
-
-
-def _not_found(name: str) -> NotFound:
-    return NotFound(f"There is no stream {name!r}.", "Post points to it or PUT a config to create it.")

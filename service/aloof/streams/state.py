@@ -7,19 +7,42 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 import msgspec
+import numpy as np
 
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity
 from aloof.engine.pipeline import Pipeline
-from aloof.formats.events import events_of, set_aside_event
+from aloof.formats.events import events_of, incident_event, set_aside_event
+from aloof.formats.incidents import mute_info
 from aloof.formats.replies import results_of
-from aloof.model.batch import Batch, Labels, field_key
+from aloof.model.batch import Batch, Labels
+from aloof.model.controls import Mute
+from aloof.model.errors import NotFound
+from aloof.model.incidents import Incident
 from aloof.model.packing import pack, unpack
-from aloof.model.replies import CloudEvent, Results, StreamInfo, StreamWarmUp
+from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, Results, StreamInfo, StreamWarmUp
 from aloof.model.roles import Roles
+from aloof.model.times import DAY, rfc3339
+from aloof.model.verdicts import OUTLIER
 from aloof.store.base import Checkpoint, Cursor, Entry, Event, Outcome
-from aloof.streams.entries import ConfigEntry, LogEntry, Manifest, PointsEntry, StoredEntity
+from aloof.streams import effects
+from aloof.streams.effects import Effects
+from aloof.streams.entries import (
+    ConfigEntry,
+    Control,
+    FeedbackEntry,
+    ForgetEntry,
+    LogEntry,
+    Manifest,
+    MutesEntry,
+    PointsEntry,
+    ResetEntry,
+    StoredEntity,
+    TickEntry,
+)
 from aloof.streams.journal import Journal
+from aloof.streams.ledger import FEEDBACK, Ledger
+from aloof.streams.silences import Deadlines
 
 CHUNK_COST = 8
 """In window members. Each checkpoint adds a chunk of history, so small windows would otherwise pile up thousands."""
@@ -31,18 +54,21 @@ class Applied(NamedTuple):
     """None for an entry that was set aside."""
     points: int = 0
     outliers: int = 0
+    incidents: Sequence[Incident] = ()
+    """As they opened and resolved."""
 
 
 class _Tally(NamedTuple):
     seen: int = 0
     members: int = 0
+    open_incidents: int = 0
     reachable: int = 0
     warm_up_seen: int = 0
     warm_up_needed: int = 0
 
 
-def _groups(roles: Roles, name: str) -> bool:
-    return roles.of(key := field_key(name), "label") == "label" and roles.groups(key)
+def no_such_stream(name: str) -> NotFound:
+    return NotFound(f"There is no stream {name!r}.", "Post points to it or PUT a config to create it.")
 
 
 class StreamState:
@@ -58,13 +84,15 @@ class StreamState:
         self._totals = _Tally()
         self._changed: dict[Labels, int] = {}  # Entities that the last checkpoint is behind on, with their costs.
         self._backlog: Counter[str] = Counter()
+        self._ledger = Ledger(manifest.resolved, manifest.last_began) if manifest else Ledger((), None)
         if manifest:
-            self.pipeline.fields = manifest.fields
+            self.pipeline.fields, self.pipeline.mutes = manifest.fields, manifest.mutes
         for labels, blob in zip(self._blobs, blobs, strict=True):
             stored = unpack(blob, StoredEntity)
             self.pipeline.entities[labels] = Entity(labels, self.pipeline.config, stored.state)
             self.journals[labels] = Journal(stored.history)
             self._count(labels)
+        self.deadlines = Deadlines(self.pipeline)
 
     @property
     def exists(self) -> bool:
@@ -92,34 +120,84 @@ class StreamState:
         self.cursor = entry.cursor
         if entry.body is None:
             event = set_aside_event(self.name, entry.cursor.position, time.time_ns() // 1000)
-            return Applied(Outcome(entry.cursor, [self._stored(event)]), None)
+            return Applied(Outcome(entry.cursor, [self._stored(event)], due=self.deadlines.earliest()), None)
         content = unpack(entry.body, cast(Any, LogEntry))
-        if isinstance(content, PointsEntry):
-            return self._apply_points(content, answer)
-        if isinstance(content, ConfigEntry):
-            self.pipeline.configure(Config.read(content.config))
-            self._settings, self._roles = self.pipeline.config.model_dump(), Roles(self.pipeline.config)
-            for labels in self.pipeline.entities:
-                self._touch(labels)
-        return Applied(Outcome(entry.cursor, checkpoint=self._checkpoint()), self.summary())
+        return self._apply_points(content, answer) if isinstance(content, PointsEntry) else self._apply_control(content)
 
     def _apply_points(self, entry: PointsEntry, answer: bool) -> Applied:
-        batch = entry.batch
-        parts = self.pipeline.ingest(batch)
+        batch, pipeline = entry.batch, self.pipeline
+        if pipeline.mutes:  # One that has ended stays for a day, for the sake of late points.
+            self._set_mutes([mute for mute in pipeline.mutes if batch.arrived < max(mute.end, mute.made) + DAY])
+        parts = pipeline.backfill(batch) if entry.backfill else pipeline.ingest(batch)
         for labels in batch.entities:
             self._touch(labels)
+            self.deadlines.watch(labels)
         for part in parts:
-            self.journals[part.labels].record(batch, part, self.pipeline.config.history.size)
+            self.journals[part.labels].record(batch, part, pipeline.config.history.size)
         self._backlog["points"] += len(batch)
+        changes = sorted((change for part in parts for change in part.incidents), key=lambda change: change.row)
+        grown = (pipeline.entities[part.labels].tracker.open_incident for part in parts if len(part.blame))
+        incidents = [change.incident for change in changes]
+        notes = self._ledger.record(incidents, [*(it for part in parts for it in part.returned), *filter(None, grown)])
         checkpoint = self._checkpoint() if entry.checkpoint else None
         if not answer:
             return Applied(Outcome(self.cursor), None)
-        results = results_of(batch, parts, entry.explain)
-        events = [self._stored(event) for event in events_of(self.name, batch, results)]
-        reply = msgspec.json.encode(Results(results))
+        outliers = sum(int(np.count_nonzero(part.findings.flags & OUTLIER)) for part in parts if len(part.blame))
+        if entry.backfill:
+            events, reply = [], self.backfilled(len(batch), outliers)
+        else:
+            results = results_of(batch, parts, entry.explain)
+            events = [self._stored(event) for event in events_of(self.name, batch, results, changes)]
+            reply = msgspec.json.encode(Results(results))
         kept = (entry.key, zlib.compress(reply, 1)) if entry.key else None
-        outliers = sum(result.outlier for result in results)
-        return Applied(Outcome(self.cursor, events, kept, checkpoint), reply, len(batch), outliers)
+        outcome = Outcome(self.cursor, events, kept, checkpoint, notes, self.deadlines.earliest())
+        return Applied(outcome, reply, len(batch), outliers, incidents)
+
+    def _apply_control(self, entry: Control) -> Applied:
+        done = self._effects(entry)
+        for labels in done.entities:
+            self._touch(labels)
+        incidents = [incident for incident, _ in done.changes]
+        notes, feedback = self._ledger.record(incidents), None
+        if isinstance(entry, FeedbackEntry) and done.entities:
+            feedback, name = entry.verdict, incidents[0].id if incidents else entry.incident
+            still_open = self.pipeline.entities[entry.labels].tracker.open_incident
+            if name and (name in self._ledger.resolved or (still_open and still_open.id == name)):
+                notes[name + FEEDBACK] = feedback.encode()
+        events = [self._stored(incident_event(self.name, it, {"seq": seq}, feedback)) for it, seq in done.changes]
+        checkpoint = None if isinstance(entry, TickEntry) else self._checkpoint()
+        outcome = Outcome(self.cursor, events, None, checkpoint, notes, self.deadlines.earliest())
+        if isinstance(entry, ConfigEntry):
+            reply = self.summary()
+        elif isinstance(entry, MutesEntry):
+            reply = msgspec.json.encode(MuteList(self._info().mutes))
+        else:
+            reply = msgspec.json.encode(Effect(len(done.entities), done.removed, [it.id for it in incidents]))
+        return Applied(outcome, reply, incidents=incidents)
+
+    def _effects(self, entry: Control) -> Effects:
+        pipeline, done = self.pipeline, Effects([], [])
+        match entry:
+            case ConfigEntry():
+                done = effects.configure(pipeline, Config.read(entry.config))
+                self._settings, self._roles = pipeline.config.model_dump(), Roles(pipeline.config)
+                self.deadlines = Deadlines(pipeline)
+            case MutesEntry():
+                self._set_mutes(entry.mutes)
+            case TickEntry():
+                done = effects.fall_silent(pipeline, self.deadlines.passed(entry.time))
+            case ResetEntry():
+                done = effects.reset(pipeline, entry)
+            case ForgetEntry():
+                done = effects.forget(pipeline, entry)
+            case FeedbackEntry():
+                done = effects.take_feedback(pipeline, entry)
+        return done
+
+    def _set_mutes(self, mutes: list[Mute]) -> None:
+        if mutes != self.pipeline.mutes:
+            self.pipeline.mutes = mutes
+            self.deadlines = Deadlines(self.pipeline)
 
     def _stored(self, event: CloudEvent) -> Event:
         return Event(self.name, event.type, msgspec.json.encode(event))
@@ -134,9 +212,9 @@ class StreamState:
     def _count(self, labels: Labels) -> _Tally:
         """Keep the totals up, so that a summary does not have to visit every entity."""
         entity = self.pipeline.entities[labels]
-        before, now = self._tallies.get(labels, _Tally()), _Tally(entity.seen, entity.members)
-        if all(_groups(self._roles, name) for name, _ in labels):
-            now = _Tally(entity.seen, entity.members, 1, *entity.warm_up)
+        before, now = self._tallies.get(labels, _Tally()), _Tally(entity.seen, entity.members, entity.tracker.is_open)
+        if all(effects.groups(self._roles, name) for name, _ in labels):
+            now = _Tally(now.seen, now.members, now.open_incidents, 1, *entity.warm_up)
         self._totals = _Tally(*(total + new - old for total, new, old in zip(self._totals, now, before, strict=True)))
         self._tallies[labels] = now
         return now
@@ -157,22 +235,32 @@ class StreamState:
             self._blobs[labels] = put(pack(StoredEntity(entity.state(), journal.chunks)))
         self._changed.clear()
         self._backlog.clear()
-        return Checkpoint(pack(Manifest(self._settings, self.pipeline.fields, list(self._blobs.items()))), blobs, drop)
+        kept = self.pipeline.mutes, list(self._ledger.resolved), self._ledger.last_began
+        manifest = Manifest(self._settings, self.pipeline.fields, list(self._blobs.items()), *kept)
+        return Checkpoint(pack(manifest), blobs, drop)
 
     def summary(self) -> bytes:
-        pipeline, totals = self.pipeline, self._totals
+        return msgspec.json.encode(self._info())
+
+    def backfilled(self, points: int, outliers: int) -> bytes:
+        info = self._info()
+        return msgspec.json.encode(Backfilled(points, outliers, info.status, info.warmup))
+
+    def _info(self) -> StreamInfo:
+        pipeline, totals, last_began = self.pipeline, self._totals, self._ledger.last_began
         fields = {field.name: self._roles.of(key, field.role) for key, field in pipeline.fields.items()}
         progress = totals.warm_up_seen / totals.warm_up_needed if totals.warm_up_needed else 0.0
-        return msgspec.json.encode(
-            StreamInfo(
-                name=self.name,
-                status="ready" if progress == 1 else "warming_up",
-                seen=totals.seen,
-                entities=len(pipeline.entities),
-                members=totals.members,
-                warmup=StreamWarmUp(totals.warm_up_seen, totals.warm_up_needed, progress),
-                features=sorted(name for name, role in fields.items() if role == "feature"),
-                fields=fields,
-                config=self._settings,
-            )
+        return StreamInfo(
+            name=self.name,
+            status="ready" if progress == 1 else "warming_up",
+            seen=totals.seen,
+            entities=len(pipeline.entities),
+            members=totals.members,
+            warmup=StreamWarmUp(totals.warm_up_seen, totals.warm_up_needed, progress),
+            open_incidents=totals.open_incidents,
+            last_incident=None if last_began is None else rfc3339(last_began),
+            mutes=list(map(mute_info, pipeline.mutes)),
+            features=sorted(name for name, role in fields.items() if role == "feature"),
+            fields=fields,
+            config=self._settings,
         )

@@ -9,8 +9,20 @@ FORMAT_KEY = "aloof:format"
 EVENT_KEYS = ("aloof:{events}", "aloof:{events}:relay")
 
 # In the order in which lua/_log.lua names them.
-LOG_PARTS = ("log", "heads", "bodies", "blobs", "staged", "claims", "claim-order", "replies", "reply-order", "aside")
-SHARED_PARTS = ("summaries", "unfinished", "outbox", "parcels")
+LOG_PARTS = (
+    "log",
+    "heads",
+    "bodies",
+    "blobs",
+    "staged",
+    "claims",
+    "claim-order",
+    "replies",
+    "reply-order",
+    "aside",
+    "notes",
+)
+SHARED_PARTS = ("summaries", "unfinished", "outbox", "parcels", "due")
 
 
 def partition_of(log: str) -> int:

@@ -40,7 +40,11 @@ class Layout:
             put, drop = (outcome.checkpoint.put, outcome.checkpoint.drop) if outcome.checkpoint else ({}, ())
             words += [int(outcome.checkpoint is not None), *reply]
             words += [len(parcels), *parcels, len(put), *put, len(drop), *drop]
-        return words
+        # Where outcomes that are already committed have the last word on a note, it is written again unchanged.
+        notes = {name: content for outcome in self._outcomes for name, content in outcome.notes.items()}
+        noted = [word for name, content in notes.items() if content is not None for word in (name, content)]
+        unnoted, due = [name for name, content in notes.items() if content is None], self._outcomes[-1].due
+        return [*words, "" if due is None else due, len(noted), *noted, len(unnoted), *unnoted]
 
     def _pieces(self) -> Iterator[Piece]:
         for outcome, names in zip(self._outcomes, self._parcel_names, strict=True):

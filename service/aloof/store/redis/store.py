@@ -103,6 +103,19 @@ class RedisStore:
             blobs += await self._run(scripts.FETCH, log, *wanted)
         return blobs
 
+    async def notes(self, log: str, names: Sequence[str] | None = None) -> dict[str, bytes] | None:
+        words = await self._run(scripts.NOTES, log, int(names is None), *names or ())
+        return None if words is None else _by_name(words)
+
+    async def due(self, now: int) -> list[str]:
+        names: list[bytes] = []
+
+        async def collect(partition: int) -> None:
+            names.extend(await self._link.call("ZRANGE", partition_key(partition, "due"), "-inf", now, "BYSCORE"))
+
+        await _in_every_partition(collect)
+        return sorted(name.decode() for name in names)
+
     async def recall(self, log: str, key: str) -> Receipt | None:
         return _receipt(await self._run(scripts.RECALL, log, key))
 
@@ -120,8 +133,7 @@ class RedisStore:
         return bool(await self._run(scripts.DELETE, log))
 
     async def summaries(self) -> dict[str, bytes]:
-        words = await self._scan_partitions("HSCAN", "summaries")
-        return {name.decode(): summary for name, summary in zip(words[::2], words[1::2], strict=True)}
+        return _by_name(await self._scan_partitions("HSCAN", "summaries"))
 
     async def sweep(self) -> list[str]:
         await _in_every_partition(lambda partition: self._relays[partition].flush())
@@ -178,6 +190,10 @@ async def _in_every_partition(work: Callable[[int], Awaitable[None]]) -> None:
     for failure in await asyncio.gather(*map(work, range(PARTITIONS)), return_exceptions=True):
         if failure is not None:
             raise failure
+
+
+def _by_name(words: list[bytes]) -> dict[str, bytes]:
+    return {name.decode(): content for name, content in zip(words[::2], words[1::2], strict=True)}
 
 
 def _receipt(reply: list[Any] | None) -> Receipt | None:

@@ -41,6 +41,7 @@ class Row:
     reply_count: int = 0
     reply_bytes: int = 0
     summary: bytes | None = None
+    due: int | None = None
 
 
 COLUMNS = [column.name for column in fields(Row)]
@@ -105,13 +106,26 @@ class Log:
                 self._keep_reply(outcome.cursor.position, outcome.reply[1])
             if outcome.checkpoint:
                 self._keep_checkpoint(outcome.cursor.position, outcome.checkpoint)
+            for name, content in outcome.notes.items():
+                if content is None:
+                    self._execute("DELETE FROM notes WHERE log = ? AND name = ?", name)
+                else:
+                    self._execute("REPLACE INTO notes VALUES (?, ?, ?)", name, content)
         publish(self._db, [event for outcome in fresh for event in outcome.events], self._retention.events)
-        row.committed, row.tries, row.summary = fresh[-1].cursor.position, 0, summary
+        row.committed, row.tries, row.summary, row.due = fresh[-1].cursor.position, 0, summary, fresh[-1].due
         self._save()
         return len(fresh)
 
     def fetch(self, names: Sequence[str]) -> list[bytes | None]:
         return [self._bytes("SELECT content FROM blobs WHERE log = ? AND name = ?", name) for name in names]
+
+    def notes(self, names: Sequence[str] | None) -> dict[str, bytes] | None:
+        if not self._row.committed:
+            return None
+        if names is None:
+            return dict(self._execute("SELECT name, content FROM notes WHERE log = ?"))
+        query = "SELECT name, content FROM notes WHERE log = ? AND name = ?"
+        return dict(found for name in names for found in self._execute(query, name))
 
     def recall(self, key: str) -> Receipt | None:
         found = self._execute(

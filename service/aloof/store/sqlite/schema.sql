@@ -12,9 +12,11 @@ CREATE TABLE logs (
     claim_count INTEGER NOT NULL,  -- Running totals, so that retention never has to count rows.
     reply_count INTEGER NOT NULL,
     reply_bytes INTEGER NOT NULL,
-    summary BLOB
+    summary BLOB,
+    due INTEGER
 );
 CREATE INDEX unfinished ON logs (name) WHERE committed < last;
+CREATE INDEX logs_by_due ON logs (due) WHERE due IS NOT NULL;
 
 CREATE TABLE entries (
     log INTEGER NOT NULL REFERENCES logs ON DELETE CASCADE,
@@ -32,6 +34,13 @@ CREATE TABLE states (
 );
 
 CREATE TABLE blobs (
+    log INTEGER NOT NULL REFERENCES logs ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    content BLOB NOT NULL,
+    PRIMARY KEY (log, name)
+);
+
+CREATE TABLE notes (
     log INTEGER NOT NULL REFERENCES logs ON DELETE CASCADE,
     name TEXT NOT NULL,
     content BLOB NOT NULL,

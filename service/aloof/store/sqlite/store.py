@@ -37,6 +37,13 @@ class SqliteStore:
     async def fetch(self, log: str, names: Sequence[str]) -> list[bytes | None]:
         return await self._on(log, lambda it: it.fetch(names))
 
+    async def notes(self, log: str, names: Sequence[str] | None = None) -> dict[str, bytes] | None:
+        return await self._on(log, lambda it: it.notes(names))
+
+    async def due(self, now: int) -> list[str]:
+        query = "SELECT name FROM logs WHERE due <= ?"
+        return await self._worker.run(lambda db: sorted(name for (name,) in db.execute(query, (now,))))
+
     async def recall(self, log: str, key: str) -> Receipt | None:
         return await self._on(log, lambda it: it.recall(key))
 

@@ -1,6 +1,6 @@
 -- The start of every script about one log: its keys, its state, and its arguments, of which the first is its name.
-local LOG, HEADS, BODIES, BLOBS, STAGED, CLAIMS, CLAIM_ORDER, REPLIES, REPLY_ORDER, ASIDE,
-  SUMMARIES, UNFINISHED, OUTBOX, PARCELS = unpack(KEYS)
+local LOG, HEADS, BODIES, BLOBS, STAGED, CLAIMS, CLAIM_ORDER, REPLIES, REPLY_ORDER, ASIDE, NOTES,
+  SUMMARIES, UNFINISHED, OUTBOX, PARCELS, DUE = unpack(KEYS)
 
 local consumed = 0
 local function next_word()

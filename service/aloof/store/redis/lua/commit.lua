@@ -28,6 +28,8 @@ for position = first, last.position do
   end
 end
 
+local due, noted, unnoted = next_word(), next_list(), next_list()
+
 -- Redis may have lost staged pieces with its tail. There is no rollback, so look before anything takes effect.
 for _, name in ipairs(parcels) do
   if redis.call('HEXISTS', PARCELS, name) == 0 then return false end
@@ -58,6 +60,10 @@ if #replies > 0 then
   end
   redis.call('HSET', LOG, 'reply_bytes', bytes)
 end
+
+for at = 1, #noted, 2 do redis.call('HSET', NOTES, noted[at], noted[at + 1]) end
+for _, name in ipairs(unnoted) do redis.call('HDEL', NOTES, name) end
+if due == '' then redis.call('ZREM', DUE, log.name) else redis.call('ZADD', DUE, due, log.name) end
 
 if checkpoint > log.checkpoint then
   redis.call('HSET', LOG, 'checkpoint', checkpoint, 'state', state, 'base', base, 'base_chain', chain_at(base))

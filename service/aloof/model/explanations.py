@@ -1,0 +1,59 @@
+"""Why a point is strange, in numbers and in a line of words."""
+
+from math import floor, isfinite, log10
+
+from aloof.model.replies import Blame, Explanation, Neighbour
+from aloof.model.verdicts import Verdicts
+
+FEATURES_EXPLAINED = 16
+FEATURES_SUMMARISED = 3
+
+
+def explanation_of(part: Verdicts, at: int) -> Explanation:
+    findings, names = part.findings, part.features
+    share, judged, expected = findings.share[at].tolist(), part.judged[at].tolist(), findings.expected[at].tolist()
+    low, high = findings.low[at].tolist(), findings.high[at].tolist()
+    order = sorted(range(len(share)), key=share.__getitem__, reverse=True)[:FEATURES_EXPLAINED]
+    features = [Blame(names[by], judged[by], expected[by], low[by], high[by], share[by]) for by in order]
+    nearest = zip(findings.neighbour_seqs[at].tolist(), findings.neighbour_values[at].tolist(), strict=True)
+    neighbours = [Neighbour(seq, {names[by]: values[by] for by in order}) for seq, values in nearest if seq >= 0]
+
+    deviations = part.blame[at].tolist() if len(part.blame) else []
+    blamed = [by for by, deviation in enumerate(deviations) if deviation == deviation]
+    clauses = [
+        _clause(feature, names[by] in part.counters, deviations[by] if blamed else None)
+        for by, feature in zip(order, features[: min(len(blamed), FEATURES_SUMMARISED) or 1], strict=False)
+    ]
+    if len(blamed) > FEATURES_SUMMARISED:
+        clauses.append(f"and {len(blamed) - FEATURES_SUMMARISED} more")
+    return Explanation(features, neighbours, "; ".join(clauses))
+
+
+def _clause(feature: Blame, is_rate: bool, deviation: float | None) -> str:
+    name, value, unit = " ".join(feature.name.split()), feature.value, "/s" if is_rate else ""
+    if value is None or value != value:
+        return f"{name} is missing"
+    if not isfinite(feature.expected + feature.low + feature.high):
+        return f"{name} is {value:.6g}{unit}"
+    step = min(abs(value - feature.expected) or abs(value), feature.high - feature.low or abs(value)) or 1.0
+    seen = f"{name} is {_rounded(value, step)}{unit}"
+    usual = f"the expected {_rounded(feature.expected, step)}{unit}"
+    if feature.low < feature.high:
+        usual += f" ({_rounded(feature.low, step)} to {_rounded(feature.high, step)})"
+    if not feature.low <= value <= feature.high:
+        return f"{seen}, {'above' if value > feature.high else 'below'} {usual}"
+    if deviation is None:
+        return f"{seen}, near {usual}"
+    if deviation == 0:
+        return f"{seen}, near {usual}, but does not move as it usually does"
+    amount = _rounded(abs(deviation), abs(deviation))
+    return f"{seen}, near {usual}, but has been running {amount}{unit} {'high' if deviation > 0 else 'low'}"
+
+
+def _rounded(number: float, step: float) -> str:
+    """With enough digits to tell it from a number that is `step` away."""
+    if abs(number) >= 1e15 or step < 1e-7:
+        return f"{number:.{min(15, max(3, 2 + floor(log10(abs(number) or step) - log10(step))))}g}"
+    text = f"{number:.{max(0, 1 - floor(log10(step)))}f}"
+    text = text.rstrip("0").rstrip(".") if "." in text else text
+    return "0" if text == "-0" else text
