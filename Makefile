@@ -24,8 +24,9 @@ format: .venv/installed-dev
 quality: .venv/installed  ## DATA is a folder with nab/, skab/ and tabular/
 	$(BIN)/python -m load_tests.quality "$(DATA)" $(addprefix --only ,$(ONLY))
 
-bench: .venv/installed-dev redis
+bench: .venv/installed-bench redis
 	$(BIN)/python -m load_tests.speed
+	$(BIN)/python -m load_tests.against_river
 
 bench-memory: .venv/installed-dev redis
 	$(BIN)/python -m load_tests.memory
@@ -44,3 +45,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ .venv/installed
+
+.venv/installed-bench: .venv/installed-dev
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	touch $@

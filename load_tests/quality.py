@@ -12,8 +12,8 @@ import numpy as np
 from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
 from aloof.files.measures import Trial, measure
+from aloof.files.ranking import holding_all, rank_rows
 from aloof.files.recording import Recording, read_recording
-from aloof.files.replay import holding_all, rank_rows
 from aloof.files.source import Source
 from aloof.files.trials import replay_trial
 from aloof.files.truth import truth_in_column, truth_in_file
@@ -102,7 +102,7 @@ def tabular(folder: Path) -> list[Row]:
             rows = np.sort(random.choice(len(rows), TABULAR_ROWS, replace=False))
         rows = random.permutation(rows)  # Many sets keep their anomalies in one block.
         recording = Recording(0, [batch_of(values[rows])], [0, len(rows)])
-        scores = rank_rows(recording, holding_all(recording, config))
+        scores = rank_rows(recording, holding_all(recording, config)).scores
         aucs[path.stem.split("_", 1)[-1]] = measure([Trial(truth[rows], scores)]).roc_auc
     mean = fmean(aucs.values())
     return [

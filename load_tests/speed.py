@@ -36,6 +36,10 @@ class Timings:
             total += self.latencies[-1]
         self.rates.append(len(rows) / total)
 
+    @property
+    def shown_rate(self) -> str:
+        return f"{float(f'{median(self.rates):.3g}'):,.0f}"
+
     def times_as_fast_as(self, other: "Timings") -> float:
         """Compared round by round, so that both sides met the same noise."""
         return median(ours / theirs for ours, theirs in zip(self.rates, other.rates, strict=True))
@@ -72,7 +76,7 @@ def table_rows(case: Case, timings: dict[str, Timings]) -> list[list[str]]:
     def row(title: str, cells: dict[str, str]) -> list[str]:
         return [title, *(cells.get(column, "") for column in COLUMNS)]
 
-    rates = {column: f"{float(f'{median(timing.rates):.3g}'):,.0f}" for column, timing in timings.items()}
+    rates = {column: timing.shown_rate for column, timing in timings.items()}
     rows = [row(case.title, rates | {column: f"{rates[column]} ({ratio:.2f}x)" for column, ratio in ratios.items()})]
     if case is HEADLINE:
         met = {column: f"{aim:g}x: {'met' if ratios[column] >= aim else 'MISSED'}" for column, aim in TARGETS.items()}

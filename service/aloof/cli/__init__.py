@@ -1,13 +1,14 @@
-"""The `aloof` command. Each subcommand imports its work only when it runs, so that --help is quick."""
+"""The `aloof` command."""
 
 import click
 
 from aloof import __version__
+from aloof.cli.commands import detect, evaluate, rank
 from aloof.cli.serve import serve
 
 
 @click.group(
-    commands=[serve],
+    commands=[serve, detect, rank, evaluate],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="aloof")

@@ -16,7 +16,7 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + more
 
 
-def require_columns(recording: Recording, names: list[str]) -> None:
+def _require_columns(recording: Recording, names: list[str]) -> None:
     for name in names:
         if field_key(name) not in recording.names:
             raise InvalidInput(
@@ -27,7 +27,7 @@ def require_columns(recording: Recording, names: list[str]) -> None:
 def describe_columns(recording: Recording, config: StreamConfig, truth: str | None = None) -> list[str]:
     """Lines for a person. `truth` is the column of true labels. A setting that names no column is refused."""
     features, roles = config.features, Roles(config)
-    require_columns(recording, [*(features.include or []), *(config.group_by or []), *filter(None, [features.time])])
+    _require_columns(recording, [*(features.include or []), *(config.group_by or []), *filter(None, [features.time])])
     travels = {name for batch in recording.batches for name in batch.carried}
     uses: dict[str, list[str]] = {"Features": [], "Time": [], "Entities by": []}
     for key, name in recording.names.items():
@@ -41,7 +41,9 @@ def describe_columns(recording: Recording, config: StreamConfig, truth: str | No
     if config.kind == "series" and not uses["Time"]:
         uses["Time"] = ["none, so rows are taken in order (--time names a column)"]
     uses["Not in the file"] = [
-        name for name in (*features.exclude, *features.weights) if field_key(name) not in recording.names
+        name
+        for name in (*features.exclude, *features.weights, *(features.counters or []))
+        if field_key(name) not in recording.names
     ]
     return [*recording.notes, *(f"{use}: {listed(names)}" for use, names in uses.items() if names)]
 

@@ -16,7 +16,6 @@ from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Batch, Cell, Fields, Labels
 from aloof.model.config import StreamConfig
 from aloof.model.errors import AloofError, InvalidInput
-from aloof.model.times import rfc3339
 
 Progress = Callable[[float], None]
 """Is told the share of some work that is done."""
@@ -73,19 +72,28 @@ class Recording:
         part = bisect_right(self.starts, row) - 1
         batch, at = self.batches[part], row - self.starts[part]
         carried = {name: cells[at] for name, cells in batch.carried.items() if cells[at] is not None}
-        moment = int(batch.times[at])
         return Point(
             row,
             int(self.lines[part][at]) if self.lines else None,
-            None if moment == self.arrived else rfc3339(moment),
+            self.stated_times(batch.times[at : at + 1])[0],
             carried.pop("id", None),
             dict(batch.entities[batch.entity_of[at]]),
             dict(zip(batch.features, batch.values[at].tolist(), strict=True)),
             carried,
         )
 
+    def stated_times(self, times: Ints) -> list[str | None]:
+        """In RFC 3339, and None for a row that states none."""
+        texts = times.view("datetime64[us]").astype(str).tolist()
+        pairs = zip(texts, (times == self.arrived).tolist(), strict=True)
+        return [None if untimed else text.removesuffix(".000000") + "Z" for text, untimed in pairs]
+
     def locate(self, error: AloofError, row: int) -> AloofError:
         return type(error)(error.cause, error.remedy, row=row, line=self.point(row).line, field=error.field)
+
+    @property
+    def is_timed(self) -> bool:
+        return any((batch.times != self.arrived).any() for batch in self.batches)
 
     def times(self) -> Ints:
         return np.concatenate([batch.times for batch in self.batches])

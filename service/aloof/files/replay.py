@@ -1,6 +1,7 @@
 """Feeds a recording to the engine, as the service would."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import cast
 
@@ -11,21 +12,26 @@ from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
 from aloof.files.recording import Progress, Recording, unwatched
 from aloof.formats.times import spells_time
-from aloof.model.arrays import Bools, Floats
+from aloof.model.arrays import Bools, Ints
 from aloof.model.batch import Batch
 from aloof.model.errors import AloofError
+from aloof.model.incidents import Incident
 from aloof.model.verdicts import Verdicts
 from aloof.streams.admission import admit
 from aloof.streams.state import StreamState
 
 
 class Replay:
-    """Keeps each row's score, severity and flags."""
+    """Keeps each row's score, severity and flags, and the incidents."""
 
     def __init__(self, recording: Recording, config: Config) -> None:
         self.recording, self.pipeline = recording, Pipeline(config)
         self.score, self.severity = np.full((2, len(recording)), np.nan)
         self.flags = np.zeros(len(recording), np.uint8)
+        self.watchers: list[Callable[[int, Verdicts], None]] = []
+        """Each is shown all verdicts, with the first row of their batch."""
+        self._incidents: dict[str, Incident] = {}
+        self._unused: Counter[str] = Counter()
 
     def steps(
         self, progress: Progress = unwatched, learn_first: int | None = None
@@ -40,6 +46,11 @@ class Replay:
                 rows, findings = start + part.rows, part.findings
                 self.score[rows], self.severity[rows] = findings.score, findings.severity
                 self.flags[rows] = findings.flags
+                for incident in (*(change.incident for change in part.incidents), *part.returned):
+                    self._incidents[incident.id] = incident
+                self._unused.update(name for values in part.unused.values() for name in values)
+                for watch in self.watchers:
+                    watch(start, part)
             progress((start + len(batch)) / len(self.recording))
             yield start, batch, parts
 
@@ -47,6 +58,18 @@ class Replay:
         for _ in self.steps(progress, learn_first):
             pass
         return self
+
+    def incidents(self) -> list[Incident]:
+        """Ended or still open, in the order of their first rows."""
+        latest = self._incidents | {incident.id: incident for incident in self.pipeline.open_incidents()}
+        rows = self.recording.entities()
+        return sorted(latest.values(), key=lambda one: (rows[one.labels][one.first_seq], one.number))
+
+    def notes(self) -> list[str]:
+        return [
+            f"{name} is missing from the first row, so its first {count:,} values went to a warm-up of its own."
+            for name, count in self._unused.items()
+        ]
 
     def flagged(self, flag: int) -> Bools:
         return self.flags & flag > 0
@@ -62,34 +85,16 @@ class Replay:
             raise self.recording.locate(error, row) from None
 
 
-def rank_rows(recording: Recording, config: Config, progress: Progress = unwatched) -> Floats:
-    """Each row's score against the other members of its window at the end. NaN for a row that is no member."""
-    replay = Replay(recording, config).run(lambda share: progress(share / 2))
-    scores, done = np.full(len(recording), np.nan), 0
-    for labels, rows in recording.entities().items():
-        if (entity := replay.pipeline.entities[labels]).members:
-            ranking = entity.rank()
-            scores[rows[ranking.seqs]] = ranking.scores
-        done += len(rows)
-        progress((1 + done / len(recording)) / 2)
-    return scores
-
-
-def holding_all(recording: Recording, config: Config) -> Config:
-    """The config with a window that no row leaves."""
-    return config.patched({"window": {"size": max(config.window.size, *map(len, recording.entities().values()))}})
-
-
 def _cut(recording: Recording, row: int | None) -> Iterator[tuple[int, Batch]]:
     for start, batch in recording.parts():
         if row is not None and start < row < start + len(batch):
-            yield start, _sliced(batch, slice(row - start))
-            yield row, _sliced(batch, slice(row - start, None))
+            yield start, sliced(batch, np.arange(row - start))
+            yield row, sliced(batch, np.arange(row - start, len(batch)))
         else:
             yield start, batch
 
 
-def _sliced(batch: Batch, rows: slice) -> Batch:
+def sliced(batch: Batch, rows: Ints) -> Batch:
     places: dict[int, int] = {}
     entity_of = [places.setdefault(entity, len(places)) for entity in batch.entity_of[rows].tolist()]
     return replace(
@@ -98,5 +103,5 @@ def _sliced(batch: Batch, rows: slice) -> Batch:
         values=batch.values[rows],
         entities=[batch.entities[entity] for entity in places],
         entity_of=np.array(entity_of, np.int32),
-        carried={name: cells[rows] for name, cells in batch.carried.items()},
+        carried={name: [cells[row] for row in rows.tolist()] for name, cells in batch.carried.items()},
     )

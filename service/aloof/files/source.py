@@ -13,6 +13,7 @@ from aloof.formats.read import looks_like_json
 from aloof.formats.table import ReadOptions, Table, part_rows
 from aloof.model.errors import Unreadable, UnsupportedFormat
 
+_IS_JSON = {".csv": False, ".tsv": False, ".json": True, ".jsonl": True, ".ndjson": True}
 _PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ")
 
 
@@ -47,7 +48,7 @@ class Source:
                     head = head.removeprefix(text.read(1))
                 if not head.strip():
                     return
-                if self.path.suffix.lower() in (".csv", ".tsv") or not looks_like_json(head):
+                if not _IS_JSON.get(self.path.suffix.lower(), looks_like_json(head)):
                     layout = find_layout(head)
                     if layout.header_line > 1:
                         notes.append(f"The header is on line {layout.header_line}. What is above it is left out.")

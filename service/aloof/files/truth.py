@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.files.columns import require_columns
 from aloof.files.measures import Span, runs
 from aloof.files.recording import Recording
 from aloof.files.source import Source
@@ -36,7 +35,6 @@ class Truth(NamedTuple):
 
 def truth_in_column(recording: Recording, name: str) -> Truth:
     """The recording was read with this column excluded, so that it travels."""
-    require_columns(recording, [name])
     known = recording.fields.get(field_key(name))
     stored = "id" if known and known.role == "id" else known.name if known else name
     cells = (cell for batch in recording.batches for cell in batch.carried.get(stored, [None] * len(batch)))
@@ -107,7 +105,7 @@ def _periods(entry: object, order: DateOrder | None) -> list[tuple[int, int]]:
 
 def _by_time(recording: Recording, periods: list[tuple[int, int]]) -> Truth:
     times = recording.times()
-    if (times == recording.arrived).all():
+    if not recording.is_timed:
         raise InvalidInput("Windows need times, and the rows have none.", "Name their column in features.time.")
     anomalous = np.zeros(len(recording), np.bool_)
     for rows in recording.entities().values():

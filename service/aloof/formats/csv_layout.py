@@ -114,6 +114,8 @@ def _header_among(records: list[_Record]) -> int | None:
 
 def _starts_with_units(rows: list[_Record]) -> bool:
     """Units, each above numbers or times. A host named `a` stands above other names, so its row is data."""
+    if rows and len(rows[0].cells) > 1 and set(rows[0].cells) <= {"", "-"}:
+        return True  # A dash is how a column with no unit is marked.
     units = {at: cell for row in rows[:1] for at, cell in enumerate(row.cells) if not is_missing(cell)}
     if not units or not all(map(spells_unit, units.values())):
         return False

@@ -12,7 +12,7 @@ from aloof.formats.table import ReadOptions, Table, check_size, part_rows, ragge
 from aloof.model import limits
 from aloof.model.errors import InvalidInput, TooLarge, Unreadable
 
-_FILLED_LINE = re.compile(r"\S[^\n]*")
+_FILLED_LINE = re.compile(r"\S[^\r\n]*")
 _PLACE = re.compile(r" at line (\d+) column (\d+)$")
 _REPEATED_KEY = re.compile(r'Detected duplicate key "(.*)"', re.DOTALL)
 _COLUMNAR_EXAMPLE = 'Write {"columns": ["time", "cpu"], "rows": [[1772366400, 0.93]]}.'
@@ -34,7 +34,7 @@ def read_ndjson(text: str, options: ReadOptions) -> Table:
     lines: list[int] = []
     line, counted_to = 1, 0
     for found in _FILLED_LINE.finditer(text):
-        line += text.count("\n", counted_to, found.start())
+        line += text.count("\n", counted_to, found.start()) or text.count("\r", counted_to, found.start())
         counted_to = found.end()
         points.append(parse_json(found[0], len(points), line))
         lines.append(line)

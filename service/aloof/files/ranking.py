@@ -1,0 +1,69 @@
+"""Scores each row of a recording against the others."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aloof.engine.config import Config
+from aloof.files.recording import Progress, Recording, unwatched
+from aloof.files.replay import Replay, sliced
+from aloof.model.arrays import Floats, Ints
+from aloof.model.errors import AloofError, InvalidInput
+
+
+class Ranks(NamedTuple):
+    scores: Floats
+    """By row. NaN for one that is not in its window at the end."""
+    notes: list[str]
+
+
+def rank_rows(recording: Recording, config: Config, progress: Progress = unwatched) -> Ranks:
+    entities = recording.entities()
+    fed, order = recording, np.arange(len(recording))
+    if config.kind == "records" and not config.window.age and config.window.size >= max(map(len, entities.values())):
+        fed, order = _fullest_first(recording)
+    try:
+        replay = Replay(fed, config).run(lambda share: progress(share / 2))
+    except AloofError as error:
+        raise recording.locate(error, int(order[error.row or 0])) from None
+    scores, done = np.full(len(recording), np.nan), 0
+    for labels, rows in fed.entities().items():
+        if (entity := replay.pipeline.entities[labels]).members:
+            ranking = entity.rank()
+            scores[order[rows[ranking.seqs]]] = ranking.scores
+        done += len(rows)
+        progress((1 + done / len(recording)) / 2)
+    if np.isnan(scores).all():
+        remedy = "Give more rows, name a detector with a lower --k, or shorten --group-by."
+        raise InvalidInput("There are too few rows to compare each with its neighbours.", remedy)
+    return Ranks(scores, replay.notes())
+
+
+def holding_all(recording: Recording, config: Config) -> Config:
+    """The config with a window that no row leaves."""
+    size = max(config.window.size, *map(len, recording.entities().values()))
+    try:
+        return config.patched({"window": {"size": size}})
+    except InvalidInput as error:
+        remedy = "Split the file, or set --window to rank only its last rows."
+        raise InvalidInput(f"A window cannot hold {size:,} rows. {error.cause}", remedy) from None
+
+
+def _fullest_first(recording: Recording) -> tuple[Recording, Ints]:
+    """Then no feature is late for want of a first value, and a gap is filled from the nearest row of all.
+
+    Also returns where each row was.
+    """
+    filled = np.concatenate([np.count_nonzero(~np.isnan(batch.values), axis=1) for batch in recording.batches])
+    is_full = np.empty(len(recording), np.bool_)
+    for rows in recording.entities().values():
+        is_full[rows] = filled[rows] == filled[rows].max()
+    if is_full.all():
+        return recording, np.arange(len(recording))
+    sorted_rows = Recording(recording.arrived)
+    for chosen in (is_full, ~is_full):
+        for start, batch in recording.parts():
+            if len(rows := np.flatnonzero(chosen[start : start + len(batch)])):
+                sorted_rows.batches.append(sliced(batch, rows))
+                sorted_rows.starts.append(len(sorted_rows) + len(rows))
+    return sorted_rows, np.argsort(~is_full, kind="stable")
