@@ -92,6 +92,27 @@ async def test_commit_applies_only_what_lies_past_the_watermark(store):
     assert (await store.summaries(), await store.sweep()) == ({"a": b"three"}, [])
 
 
+async def test_notes_and_the_due_time_follow_the_commits(store):
+    one, two, three = await add_many(store, "a", 3)
+    outcomes = [
+        Outcome(one, notes={"x": b"1", "y": b"1", "z": b"1"}, due=50),
+        Outcome(two, notes={"x": b"2", "y": None}, due=2**52),
+    ]
+    assert await store.notes("a") is None
+    await store.commit("a", outcomes[:1], b"")
+    assert (await store.due(49), await store.due(50)) == ([], ["a"])
+    for some in (outcomes, outcomes[:1]):
+        await store.commit("a", some, b"")
+    assert (await store.notes("a"), await store.notes("a", ["y", "z"])) == ({"x": b"2", "z": b"1"}, {"z": b"1"})
+    assert (await store.due(2**52 - 1), await store.due(2**52)) == ([], ["a"])
+    await store.commit("a", [Outcome(three)], b"")
+    assert await store.due(2**52) == []
+    await store.commit("a", [Outcome(await add(store, "a", three), due=1)], b"")
+    await store.delete("a")
+    await store.commit("b", [Outcome(await add(store, "b"))], b"")
+    assert (await store.notes("a"), await store.notes("b"), await store.due(1)) == (None, {}, [])
+
+
 @pytest.mark.parametrize("picked", [[1], [0, 2]])
 async def test_commit_leaves_no_gap(store, picked):
     cursors = await add_many(store, "a", 3)

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 from fastapi import FastAPI
+from pydantic import BaseModel
 
 from aloof.api.errors import MEDIA_TYPE
 from aloof.engine.config import Config
@@ -98,6 +99,21 @@ CONFIG_PATCH = _request(
         )
     }
 )
+PROPOSAL = _request(
+    {
+        "application/merge-patch+json": _body(
+            {"type": "object"},
+            less_sensitive={"alerting": {"sensitivity": 0.5, "open_after": 3}},
+            another_detector={"detector": {"name": "lof"}},
+        )
+    }
+)
+EXAMPLE_INCIDENT = "6cffc0db31e826fe-0"
+"""The one that the points of the example "warm up and a spike" open."""
+
+
+def taking(shape: type[BaseModel], **examples: object) -> dict[str, Any]:
+    return _request({"application/json": _body(shape.model_json_schema(), **examples)})
 
 
 def add_schemas(app: FastAPI) -> None:

@@ -74,22 +74,22 @@ async def read_points(request: Request, body: bytes, options: ReadOptions) -> Ta
 
 
 async def read_settings(request: Request) -> object:
-    body = await read_body(request, limits.CONFIG_BYTES, "Send only the config here, and points to /points.")
+    body = await read_body(request, limits.CONFIG_BYTES, "Send only settings here, and points to /points.")
     try:
         return pydantic_core.from_json(body.decode("utf-8-sig").strip() or "{}")
     except ValueError as failure:
-        raise Unreadable(f"The body is not JSON: {failure}.", "Send the config as a JSON object.") from None
+        raise Unreadable(f"The body is not JSON: {failure}.", "Send a JSON object.") from None
 
 
-def claim_of(request: Request, body: bytes, options: ReadOptions) -> Claim | None:
-    """The options are part of the request, because they change what its body means."""
+def claim_of(request: Request, body: bytes, options: ReadOptions, route: str) -> Claim | None:
+    """The route and options are part of the request, because they change what its body means."""
     if (key := request.headers.get("idempotency-key")) is None:
         return None
     if not 0 < len(key := key.strip('"')) <= limits.NAME_LENGTH:
         raise InvalidInput(
             f"A key has 1 to {limits.NAME_LENGTH} characters.", "Use a UUID for each request.", field="Idempotency-Key"
         )
-    fingerprint = hashlib.sha256(f"{options.date_order} {options.decimal} ".encode())
+    fingerprint = hashlib.sha256(f"{route} {options.date_order} {options.decimal} ".encode())
     fingerprint.update(body)
     return Claim(hashlib.sha256(key.encode()).hexdigest()[:32], fingerprint.hexdigest()[:32])
 

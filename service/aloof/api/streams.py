@@ -35,7 +35,19 @@ async def post_points(
     """Score each point against the window as it stood before that point, then learn it. Creates a new stream."""
     body, options = await read_body(request), ReadOptions(date_order, decimal)
     table = await read_points(request, body, options)
-    return Json(await runtime_of(request).streams.ingest(name, table, claim_of(request, body, options), explain))
+    return Json(
+        await runtime_of(request).streams.ingest(name, table, claim_of(request, body, options, "points"), explain)
+    )
+
+
+@router.post("/{name}/backfill", responses=openapi.replying(replies.Backfilled), openapi_extra=openapi.KEYED_POINTS)
+async def backfill_points(
+    request: Request, name: StreamName, date_order: DateOrder = None, decimal: Decimal = None
+) -> Response:
+    """Load history, so that a stream is warm at once. It opens no incident and publishes no event."""
+    body, options = await read_body(request), ReadOptions(date_order, decimal)
+    table, claim = await read_points(request, body, options), claim_of(request, body, options, "backfill")
+    return Json(await runtime_of(request).streams.ingest(name, table, claim, explain=False, backfill=True))
 
 
 @router.post("/{name}/score", responses=openapi.replying(replies.Results), openapi_extra=openapi.POINTS)

@@ -28,7 +28,7 @@ def blame_of(findings: Findings) -> Floats:
 def muted_by(mutes: Sequence[Mute], times: Ints, arrived: int) -> Bools:
     muted = np.zeros(len(times), np.bool_)
     for mute in mutes:
-        muted |= (mute.from_now and mute.start <= arrived < mute.end) | ((mute.start <= times) & (times < mute.end))
+        muted |= (mute.from_now and mute.start <= arrived < mute.end) | ((mute.start <= times) & (times <= mute.end))
     return muted
 
 

@@ -17,7 +17,7 @@ def _keyed(labels: Labels) -> set[tuple[str, str]]:
 
 
 class Mute(Struct, frozen=True):
-    """Covers the points of the entities `having` these labels whose times are from `start` to just before `end`."""
+    """Covers the points of the entities `having` these labels whose times are from `start` to `end`."""
 
     id: str
     having: Labels

@@ -35,6 +35,12 @@ class Journal:
         self.chunks, self._open = self.chunks[len(expired) :], []
         return expired
 
+    def count(self, seen: int, size: int) -> int:
+        """How many of an entity's points can be read. A history that was once shorter has gaps."""
+        spans = [(chunk.first_seq, chunk.next_seq) for chunk in self.chunks]
+        spans += [(run.first_seq, run.first_seq + len(run)) for run in self._open]
+        return sum(max(0, stop - max(start, seen - size)) for start, stop in spans)
+
     def copy(self) -> list[Chunk | Run]:
         """Oldest first, and safe to read while the stream goes on."""
         return [*self.chunks, *(run.copy() for run in self._open)]

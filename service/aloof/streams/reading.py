@@ -53,7 +53,7 @@ def copy_entities(state: StreamState, having: Labels, with_state: bool) -> list[
     ]
 
 
-async def _opened(part: Chunk | Run, fetch: Fetch, workers: Workers) -> Run | None:
+async def opened(part: Chunk | Run, fetch: Fetch, workers: Workers) -> Run | None:
     """None if it has passed out of retention since the copy was made."""
     if isinstance(part, Run):
         return part
@@ -72,7 +72,7 @@ async def read_history(entities: list[EntityCopy], query: HistoryQuery, fetch: F
                 part.next_seq <= first or part.latest < query.earliest or part.earliest > query.latest
             ):
                 continue
-            if run := await _opened(part, fetch, workers):
+            if run := await opened(part, fetch, workers):
                 points += await workers.run(partial(_matching, entity, run, first, query, query.limit - len(points)))
             if len(points) == query.limit:
                 return History(points, f"{entity.number}.{points[-1].seq}")
@@ -100,7 +100,7 @@ async def read_ranking(
         for part in entities[owner].history:
             next_seq = part.next_seq if isinstance(part, Chunk) else part.first_seq + len(part)
             inside = ordered[slice(*np.searchsorted(ordered, (part.first_seq, next_seq)))]
-            if len(inside) and (run := await _opened(part, fetch, workers)) and run.others:
+            if len(inside) and (run := await opened(part, fetch, workers)) and run.others:
                 runs.update(((owner, seq), run) for seq in inside.tolist())
 
     def describe() -> Ranked:

@@ -19,7 +19,9 @@ from aloof.model.replies import Results
 from aloof.model.times import MINUTE, SECOND, duration
 from aloof.store.base import Claim, Store
 from aloof.streams.admission import admit, admit_for_scoring
-from aloof.streams.entries import CheckpointEntry, ConfigEntry, PointsEntry, TickEntry
+from aloof.streams.entries import CheckpointEntry, ConfigEntry, Control, PointsEntry, TickEntry
+from aloof.streams.feedback import Feedback, feedback_entry
+from aloof.streams.preview import plan_trial, run_trial
 from aloof.streams.reading import EntityCopy, HistoryQuery, copy_entities, read_history, read_ranking
 from aloof.streams.replica import Proposal, Replica
 from aloof.streams.state import StreamState, no_such_stream
@@ -114,27 +116,34 @@ class Streams:
         history = await read_history(entities, query, partial(self._store.fetch, name), self._workers)
         return await self._workers.run(partial(msgspec.json.encode, history))
 
+    async def preview(self, name: str, patch: object, having: Labels, with_results: bool) -> bytes:
+        trial = await self._read(
+            name, lambda state: self._workers.run(partial(plan_trial, state, patch, having, with_results))
+        )
+        preview = await run_trial(trial, now(), partial(self._store.fetch, name), self._workers)
+        return await self._workers.run(partial(msgspec.json.encode, preview))
+
+    async def control(self, name: str, make: Callable[[StreamState], Control | bytes]) -> bytes:
+        """`make` gives the entry, or the reply if there is nothing to do."""
+        return await self._control(name, lambda state: self._workers.run(partial(make, state)))
+
+    async def feedback(self, name: str, feedback: Feedback) -> bytes:
+        return await self._control(name, partial(feedback_entry, feedback, self._store, self._workers))
+
     async def catch_up(self, name: str) -> None:
         """Finish whatever was appended and not committed."""
         await self._locked(name, Replica.current)
 
     async def tick(self, name: str, listened: float) -> None:
-        """Report the silences that are due. `listened` says for how many seconds points could have been taken.
+        """Report the silences that are due. `listened` says for how many seconds points could have been taken."""
 
-        A tick revises the log, so of processes that tick at once only one appends.
-        """
-
-        async def propose(state: StreamState) -> Proposal | bytes:
+        def make(state: StreamState) -> Control | bytes:
             due, patience = state.deadlines.earliest(), state.pipeline.config.alerting.stale_after
             if due is None or due > now() or listened * SECOND < min(duration(patience or ""), GRACE):
                 return b""
-            return Proposal(TickEntry(now()), revises=True)
+            return TickEntry(now())
 
-        async def tick(replica: Replica) -> None:
-            await replica.current()
-            await replica.submit(propose)
-
-        await self._locked(name, tick)
+        await self.control(name, make)
 
     async def drain(self) -> None:
         """Wait for what was accepted."""
@@ -155,6 +164,19 @@ class Streams:
         since = time.monotonic() - idle_seconds
         idle = [name for name, replica in self._replicas.items() if not replica.users and replica.last_used <= since]
         await asyncio.gather(*(self._locked(name, release) for name in idle))
+
+    async def _control(self, name: str, make: Callable[[StreamState], Awaitable[Control | bytes]]) -> bytes:
+        """Controls revise the log, so of those that processes make at once, each is made anew after the one before."""
+
+        async def propose(state: StreamState) -> Proposal | bytes:
+            entry = await make(_existing(state))
+            return entry if isinstance(entry, bytes) else Proposal(entry, revises=True)
+
+        async def on_current(replica: Replica) -> bytes:
+            await replica.current()
+            return await replica.submit(propose)
+
+        return await self._locked(name, on_current)
 
     async def _copy(self, name: str, having: Labels, with_state: bool) -> tuple[list[EntityCopy], Config]:
         def copy(state: StreamState) -> tuple[list[EntityCopy], Config]:
