@@ -129,10 +129,12 @@ def test_pictures(aloof, command):
 
 def test_spikes_survive_a_million_points():
     x, y = np.arange(1e6), np.random.default_rng(0).normal(size=10**6)
+    y[::2] = np.nan
     y[[123_457, 123_460]] = 30, -30
     for kept in (outline(x, y), one_a_spot(x, y)):
         assert {123_457, 123_460} <= set(kept.tolist())
         assert len(kept) < 50_000
+        assert not np.isnan(y[kept]).any()
 
 
 def test_a_terminal_gets_a_bar_and_a_closed_pipe_is_quiet(tmp_path):

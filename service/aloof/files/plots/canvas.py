@@ -62,11 +62,11 @@ def pixel_columns(x: Floats) -> Ints:
 
 def outline(x: Floats, y: Floats) -> Ints:
     """The points that draw the same line as all would: the ends and extremes of each column of pixels."""
-    kept, starts = set(), pixel_columns(x).tolist()
-    for start, stop in zip(starts, [*starts[1:], len(y)], strict=True):
-        kept |= {start, stop - 1}
-        if not np.isnan(column := y[start:stop]).all():
-            kept |= {start + int(np.nanargmin(column)), start + int(np.nanargmax(column))}
+    if not len(present := np.flatnonzero(~np.isnan(y))):
+        return present
+    kept = set()
+    for column in np.split(present, pixel_columns(x[present])[1:]):
+        kept |= {column[0], column[-1], column[y[column].argmin()], column[y[column].argmax()]}
     return np.array(sorted(kept))
 
 

@@ -104,9 +104,9 @@ def _shade(axes: Axes, x: Floats, spans: list[Ints]) -> None:
 
 def _draw_feature(axes: Axes, x: Floats, trace: _Trace, is_series: bool) -> None:
     values = trace.values
-    if is_series and (present := ~np.isnan(values)).any():
-        kept = outline(x[present], values[present])
-        axes.plot(x[present][kept], values[present][kept], color=BLUE, linewidth=0.7)
+    if is_series:
+        kept = outline(x, values)
+        axes.plot(x[kept], values[kept], color=BLUE, linewidth=0.7)
         axes.margins(y=0.15)
         axes.set_ylim(axes.get_ylim())  # A wide range must not flatten the values.
         starts = pixel_columns(x)
@@ -114,7 +114,7 @@ def _draw_feature(axes: Axes, x: Floats, trace: _Trace, is_series: bool) -> None
         axes.fill_between(x[starts], low, high, color=_BAND, linewidth=0, alpha=0.7, zorder=0.55)
     else:
         dots = one_a_spot(x, values)
-        axes.scatter(x[dots], values[dots], 5, BLUE, alpha=0.4, linewidths=0, rasterized=True)
+        axes.scatter(x[dots], values[dots], 8, BLUE, alpha=0.5, linewidths=0, rasterized=True)
     x, values = x[trace.blamed], values[trace.blamed]
     dots = one_a_spot(x, values)
     axes.scatter(x[dots], values[dots], 20, RED, edgecolors="white", linewidths=0.3, zorder=3)
