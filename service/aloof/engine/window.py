@@ -55,6 +55,8 @@ class Points(NamedTuple):
     read_only: bool
     learning: bool = True
     """False keeps these points out of the window, whatever the config says."""
+    explain: bool = False
+    """Whether the nearest points are wanted for every point. They always are for outliers."""
 
 
 class WindowState(Struct, frozen=True):

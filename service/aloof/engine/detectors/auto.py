@@ -4,7 +4,7 @@ from typing import Literal
 
 from aloof.engine.detectors.knn import Knn
 from aloof.engine.scorer import Detector, Scorer, ScorerState
-from aloof.engine.series_scorer import SeriesScorer
+from aloof.engine.series.scorer import SeriesScorer
 from aloof.engine.window import Window
 from aloof.model.arrays import Floats
 from aloof.model.config import StreamConfig

@@ -1,0 +1,1 @@
+"""`auto` for a series. docs/auto-series.md gives the method, and the measurements behind its constants."""

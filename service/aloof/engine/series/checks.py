@@ -1,0 +1,160 @@
+"""The questions that are asked of each feature of a point. Its severity is that of the worst answer."""
+
+from typing import Any
+
+import numpy as np
+
+from aloof.engine.jit import inlined, inner
+from aloof.engine.series.novelty import (
+    ORDINARY,
+    distance_to,
+    how_unusual,
+    lies_between,
+    third_episode,
+    unit_at,
+)
+from aloof.engine.series.profile import DAYS_FOUND, from_habit
+from aloof.engine.series.state import EPISODE, LEVEL, ROW, ROW_LAG, RUN, SPAN, STRIDE, Series, block_of
+from aloof.engine.window import HEAD, TAIL, Members, count, is_frozen
+from aloof.model.arrays import Floats, Floats32
+
+NOVEL_ROW, NOVEL_LEVEL, ROW_OFF_HOURS, LEVEL_OFF_HOURS, STUCK = range(5)
+
+SETTLED_LAG = 64
+"""Levels are compared with those this long ago, so that a slow climb out of the range adds up."""
+RELEASE = 0.15
+"""A level that has left a frozen reference is an outlier until its severity falls to this."""
+
+
+@inlined
+def _note(reading: Any, check: int, severity: float) -> None:
+    if severity > reading.severity:
+        reading.severity, reading.check = severity, check
+
+
+@inlined
+def _highest(peaks: Floats32) -> float:
+    bits, most = peaks.view(np.int32), np.int32(0)  # See `least_of`.
+    for at in range(len(bits)):
+        most = max(most, bits[at])
+    return float(np.int32(most).view(np.float32))
+
+
+@inlined
+def _is_settled(series: Series, feature: int) -> bool:
+    """In its first two days, and while it has a trend, a series often goes where it has not been."""
+    return bool(series.profile.looked[DAYS_FOUND] >= 2 and series.gauges[feature].slope == 0.0)
+
+
+@inlined
+def _pace(levels: Floats) -> float:
+    """The slower of the last two moves if they go the same way, so that a step or a spike is no pace."""
+    step = SPAN // STRIDE
+    last, earlier = levels[-1] - levels[-1 - step], levels[-1 - step] - levels[-1 - 2 * step]
+    return float(min(abs(last), abs(earlier)) / SPAN) if last * earlier > 0.0 else 0.0
+
+
+@inlined
+def _allowance(reading: Any, rows: int) -> float:
+    """How far the series may have gone by itself since the values that it is compared with."""
+    return float(reading.leeway + rows * reading.pace)
+
+
+@inner
+def _novelty(series: Series, feature: int, view: int, past: Floats, lately: float) -> tuple[float, float, float]:
+    """The distance to the nearest past value, that value, and the distance that would be novel there."""
+    gauge, value = series.gauges[feature], series.readings[feature].views[view]
+    unit = gauge.unit[view]
+    gap, nearest = distance_to(past, value, ORDINARY * unit, series.scratch)
+    if gap > 0.0:
+        anchor = gauge.middle[view]
+        if not _is_settled(series, feature) and abs(nearest - lately) < abs(nearest - anchor):
+            anchor = lately
+        unit = unit_at(gauge, view, nearest, lies_between(past, value), anchor, series.sigmas)
+    return gap, nearest, unit + _allowance(series.readings[feature], 2 * (ROW_LAG if view == ROW else SPAN))
+
+
+@inlined
+def _unless_habit(series: Series, feature: int, view: int, severity: float, gap: float, unit: float) -> float:
+    """What happens at this time most days is normal, however rare in the window. Its size may vary by a fifth."""
+    if severity <= ORDINARY:
+        return severity
+    apart = from_habit(series.profile, feature, view, series.readings[feature].views[view])
+    return min(severity, apart / max(unit, gap / 5))
+
+
+@inner
+def _off_hours(series: Series, feature: int, view: int, first: int, stop: int) -> float:
+    """The value may be common, but not at this time of day, and it misses by more than any other has."""
+    gauge, excess = series.gauges[feature], series.readings[feature].excess[view]
+    noise = gauge.step_noise / (np.sqrt(SPAN) if view == LEVEL else 1.0)
+    unit = max((0.1 if view == LEVEL else 0.3) * gauge.range[view], 4 * noise) + gauge.floor / (
+        8 if view == LEVEL else 1
+    )
+    if series.profile.looked[DAYS_FOUND] < 2 or abs(excess) <= ORDINARY * unit:
+        return 0.0
+    record = _highest(series.peaks[feature, 2 * view + (excess < 0.0)][first:stop])
+    return float(abs(excess) / (max(unit, 1.1 * record, record + 2 * noise) + series.readings[feature].leeway))
+
+
+@inner
+def _check_row(members: Members, series: Series, feature: int, first: int, stop: int) -> None:
+    gauge, reading = series.gauges[feature], series.readings[feature]
+    past = members.columns[feature][members.marks[HEAD] : members.marks[TAIL] - min(ROW_LAG, count(members) // 4)]
+    value = reading.views[ROW]
+    gap, _, unit = _novelty(series, feature, ROW, past, reading.before)
+    severity = gap / unit
+    if max(value - gauge.rare_high, gauge.rare_low - value) > ORDINARY * gauge.rare_unit:
+        rare = third_episode(past, past[:0], value)
+        severity = max(severity, rare / (gauge.rare_unit + _allowance(reading, 4 * EPISODE)))
+        gap = max(gap, rare)
+    if is_frozen(members):  # A drift away from the reference is allowed for. A leap is not.
+        leap = abs(value - reading.before) / (gauge.range[ROW] + series.sigmas * gauge.noise[ROW] + gauge.floor)
+        severity = min(severity, max(gap / (gauge.wander + unit), leap))
+    off_hours = _off_hours(series, feature, ROW, first, stop)
+    reading.strange = max(severity, off_hours) * series.factors[feature] * members.sensitivity >= series.threshold
+    _note(reading, NOVEL_ROW, max(how_unusual(gauge, value), _unless_habit(series, feature, ROW, severity, gap, unit)))
+    _note(reading, ROW_OFF_HOURS, off_hours)
+
+
+@inner
+def _check_level(members: Members, series: Series, feature: int, first: int, stop: int) -> None:
+    gauge, track, reading = series.gauges[feature], series.tracks[feature], series.readings[feature]
+    past, value, level = series.levels[feature][first:stop], reading.views[ROW], reading.views[LEVEL]
+    gap, nearest, unit = _novelty(series, feature, LEVEL, past, past[-1])
+    if is_frozen(members):
+        unit = max(gauge.wander, gauge.unit[LEVEL])
+        gap, nearest = distance_to(past, level, RELEASE * unit, series.scratch)
+    severity = _unless_habit(series, feature, LEVEL, gap / unit, gap, unit)
+    if is_frozen(members):
+        outlier = series.threshold / members.sensitivity / series.factors[feature]
+        if track.latched and severity > RELEASE * outlier:
+            severity = max(severity, outlier * (1 + 1e-12))
+        reading.latched = severity >= outlier
+    # One strange row sways the level for a while. Rows that are back to normal are not to blame for that.
+    if not track.echo or (value - (nearest if reading.latched else level)) * (level - nearest) >= (
+        gap**2 / 2 if reading.latched else 0.0
+    ):
+        _note(reading, NOVEL_LEVEL, severity)
+    if not track.echo or (value - level) * reading.excess[LEVEL] >= 0.0:
+        _note(reading, LEVEL_OFF_HOURS, _off_hours(series, feature, LEVEL, first, stop))
+
+
+@inner
+def check(members: Members, series: Series, feature: int) -> None:
+    """Fill in the severity of the feature's reading."""
+    reading, held = series.readings[feature], count(members)
+    lag = 0 if is_frozen(members) else SETTLED_LAG if _is_settled(series, feature) else SPAN
+    first, stop = block_of(members, members.marks[HEAD]), block_of(members, members.marks[TAIL] - min(lag, held // 4))
+    if lag == SPAN and stop - first >= 8:
+        pace = _pace(series.levels[feature][first : block_of(members, members.marks[TAIL])])
+        reading.pace = max(pace, 2 * abs(series.gauges[feature].slope))
+    _check_row(members, series, feature, first, stop)
+    if stop - first >= 8:
+        if reading.held == SPAN - 1:
+            _check_level(members, series, feature, first, stop)
+        if reading.run > ORDINARY * SPAN:
+            longest = _highest(series.peaks[feature, RUN][first : block_of(members, members.marks[TAIL] - SPAN)])
+            if longest < held // 2:  # Otherwise it is a flat series.
+                _note(reading, STUCK, reading.run / max(SPAN, 4 * longest))
+    reading.severity = min(reading.severity * series.factors[feature], 1e300)

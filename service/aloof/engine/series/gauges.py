@@ -1,0 +1,137 @@
+"""Measures each feature of the window: its range, noise and trend."""
+
+from typing import Any
+
+import numpy as np
+
+from aloof.engine.jit import inner
+from aloof.engine.order import copy_into, quantile, select
+from aloof.engine.series.state import EPISODE, LEVEL, ROW, ROW_LAG, SPAN, STEP, STRIDE, Series, block_of
+from aloof.engine.window import HEAD, TAIL, Members
+from aloof.model.arrays import Floats
+
+NOVEL_SHARE = 0.04
+"""Of its range: how far a row has to be from every other."""
+
+# The mean and the median of the absolute difference of two Gaussian values, in standard deviations.
+_MEAN_STEP, _MEDIAN_STEP = 1.128, 0.954
+
+
+@inner
+def _steps(values: Floats, apart: int, signed: bool, scratch: Floats) -> int:
+    """Put the differences in the scratch, and count them."""
+    count = max(0, len(values) - apart)
+    for at in range(count):
+        step = values[at + apart] - values[at]
+        scratch[at] = step if signed else abs(step)
+    return count
+
+
+@inner
+def _noise(values: Floats, apart: int, scratch: Floats) -> float:
+    """From the mean step, which unlike the median sees the bursts of a mostly idle series. Two glitches are clipped."""
+    steps = scratch[: _steps(values, apart, False, scratch)]
+    if not len(steps):
+        return 0.0
+    most, total = select(steps, max(len(steps) // 2, len(steps) - 1 - max(4, len(steps) // 200))), 0.0
+    for step in steps:
+        total += min(step, most)
+    return total / len(steps) / _MEAN_STEP
+
+
+@inner
+def _median_step(values: Floats, apart: int, signed: bool, scratch: Floats) -> float:
+    steps = scratch[: _steps(values, apart, signed, scratch)]
+    return quantile(steps, 0.5) if len(steps) else 0.0
+
+
+@inner
+def _middle_and_range(values: Floats, trim: int, scratch: Floats) -> tuple[float, float]:
+    copy = copy_into(scratch[: len(values)], values)
+    return select(copy, len(copy) // 2), select(copy, len(copy) - 1 - trim) - select(copy, trim)
+
+
+@inner
+def _third_highest(values: Floats, sign: float, scratch: Floats) -> float:
+    """Of the episodes' peaks; with a sign of -1, of their troughs."""
+    length, episodes = max(1, min(EPISODE, len(values) // 8)), 0
+    for start in range(0, len(values), length):
+        peak = -np.inf
+        for value in values[start : start + length]:
+            peak = max(peak, sign * value)
+        scratch[episodes] = peak
+        episodes += 1
+    return sign * select(scratch[:episodes], max(episodes // 2, episodes - 3))
+
+
+@inner
+def _variance(values: Floats, around: float) -> float:
+    total, squares = 0.0, 0.0
+    for value in values:
+        total, squares = total + (value - around), squares + (value - around) ** 2
+    return max(0.0, squares / len(values) - (total / len(values)) ** 2)
+
+
+@inner
+def _wander(values: Floats, levels: Floats, gauge: Any) -> float:
+    """Some deviations of the level, and more for a feature that drifts: its reference has not seen where it will go."""
+    deviation = max(np.sqrt(_variance(levels, gauge.middle[LEVEL])), gauge.step_noise / np.sqrt(SPAN))
+    squares, sweeps, side = 0.0, 0, 0.0
+    for at in range(1, len(values)):
+        squares += (values[at] - values[at - 1]) ** 2
+    for level in levels:
+        if abs(level - gauge.middle[LEVEL]) > deviation and (level - gauge.middle[LEVEL]) * side <= 0.0:
+            sweeps, side = sweeps + 1, level - gauge.middle[LEVEL]
+    if squares == 0.0 or sweeps > 6:  # What keeps coming back is a cycle, not a drift.
+        return float(3.1 * deviation)
+    # Von Neumann's ratio, inverted: 1 for noise, and larger the more a value follows the last.
+    ratio = 2 * _variance(values, gauge.middle[ROW]) * len(values) / squares
+    return float(3.1 * deviation * min(max(ratio / 2, 1.0), 3.0) ** 2)
+
+
+@inner
+def _measure_rows(values: Floats, gauge: Any, scratch: Floats) -> None:
+    gauge.middle[ROW], gauge.range[ROW] = _middle_and_range(values, len(values) // 1000, scratch)
+    gauge.usual_low, gauge.usual_high = quantile(scratch[: len(values)], 0.01), quantile(scratch[: len(values)], 0.99)
+    gauge.noise[ROW], gauge.step_noise = _noise(values, ROW_LAG, scratch), _noise(values, 1, scratch)
+    gauge.rare_low, gauge.rare_high = _third_highest(values, -1.0, scratch), _third_highest(values, 1.0, scratch)
+    reach = gauge.rare_high - gauge.rare_low
+    grain = reach
+    for step in scratch[: _steps(values, 1, False, scratch)]:
+        grain = min(grain, step if step > 0.0 else grain)
+    size = abs(gauge.middle[ROW]) if abs(gauge.middle[ROW]) > 1e-90 else 1.0
+    gauge.floor = max(grain, 1e-3 * size if reach == 0.0 else 1e-13 * abs(gauge.middle[ROW]), 1e-100)
+    # The third episode back is far behind a series that is moving, so its usual move counts too.
+    noise = _median_step(values, ROW_LAG, False, scratch) / _MEDIAN_STEP
+    move = _median_step(values, min(2 * EPISODE, len(values) // 2), False, scratch) / _MEDIAN_STEP
+    gauge.rare_unit = max(0.6 * reach, 4 * noise, 3 * move) + gauge.floor + grain
+
+
+@inner
+def _measure_levels(values: Floats, levels: Floats, gauge: Any, scratch: Floats) -> None:
+    gauge.middle[LEVEL], gauge.range[LEVEL] = _middle_and_range(levels, min(2, len(levels) // 16), scratch)
+    gauge.noise[LEVEL] = max(_noise(levels, SPAN // STRIDE, scratch), gauge.step_noise / np.sqrt(SPAN))
+    slope = _median_step(levels, 8, True, scratch) / (8 * STRIDE)
+    # A cycle can fake the steps of a trend, and a shift its halves, but neither does both.
+    rise = _middle_and_range(levels[len(levels) // 2 :], 0, scratch)[0]
+    rise -= _middle_and_range(levels[: len(levels) // 2 + 1], 0, scratch)[0]
+    steady = min(abs(slope) * len(values), 2 * rise * np.sign(slope)) > gauge.range[LEVEL] / 2
+    gauge.slope = slope if steady else 0.0
+    gauge.wander = _wander(values, levels, gauge)
+
+
+@inner
+def measure(members: Members, series: Series) -> None:
+    head, tail, features = members.marks[HEAD], members.marks[TAIL], len(series.factors)
+    series.clock[STEP] = (members.times[tail - 1] - members.times[head]) // max(1, tail - head - 1)
+    for feature in range(features):
+        values, gauge = members.columns[feature][head:tail], series.gauges[feature]
+        levels = series.levels[feature][block_of(members, head) : block_of(members, tail - 1) + 1]
+        _measure_rows(values, gauge, series.scratch)
+        _measure_levels(values, levels, gauge, series.scratch)
+        clearance = (1 + np.log(features) / 5) * gauge.noise[ROW]  # More features set more records.
+        gauge.unit[ROW] = max(NOVEL_SHARE * gauge.range[ROW], clearance) + gauge.floor
+        gauge.unit[LEVEL] = max(0.1 * gauge.range[LEVEL], 2 * gauge.noise[LEVEL]) + gauge.floor / 8
+        # A box of this width in every feature is the same share of the whole as NOVEL_SHARE is of one range.
+        box = NOVEL_SHARE ** (1 / features) * gauge.range[ROW]
+        series.weights[feature] = series.factors[feature] / max(box, series.sigmas * gauge.noise[ROW], 2 * gauge.floor)

@@ -1,0 +1,234 @@
+"""Runs the checks on each point, and holds their state."""
+
+import numpy as np
+
+from aloof.engine.jit import inlined, inner, kernel
+from aloof.engine.scaling import basis_if_due
+from aloof.engine.scorer import ScorerState
+from aloof.engine.series.checks import NOVEL_ROW, check
+from aloof.engine.series.explain import explain, nearest_normal
+from aloof.engine.series.gauges import measure
+from aloof.engine.series.memory import move_on, remember, take_readings
+from aloof.engine.series.novelty import (
+    ORDINARY,
+    distance_to,
+    how_unusual,
+    joint_distance,
+    third_episode,
+    unit_at,
+)
+from aloof.engine.series.profile import Profile, without_times
+from aloof.engine.series.state import GAUGE, READING, ROW, ROW_LAG, RUN, SPAN, STRIDE, TRACK, Series
+from aloof.engine.window import (
+    HEAD,
+    LEFT,
+    NO_TIME,
+    TAIL,
+    Members,
+    Points,
+    Window,
+    advance,
+    count,
+    has_room,
+    is_frozen,
+    judge,
+    learn,
+    offer,
+    place,
+    slid,
+)
+from aloof.model.arrays import Bools, Floats
+from aloof.model.config import StreamConfig
+from aloof.model.verdicts import OUTLIER, Findings
+
+WARM_UP = 100
+
+
+class SeriesScorer:
+    warm_up = WARM_UP
+
+    def __init__(self, config: StreamConfig, window: Window, factors: Floats, state: ScorerState | None) -> None:
+        self._window, features, blocks = window, len(factors), _blocks(window.capacity)
+        self._series = Series(
+            gauges=np.zeros(features, GAUGE),
+            tracks=np.zeros(features, TRACK),
+            readings=np.zeros(features, READING),
+            profile=Profile.empty(features),
+            levels=np.zeros((features, blocks)),
+            peaks=np.zeros((features, RUN + 1, blocks), np.float32),
+            strange=np.zeros(window.capacity, np.uint8),
+            clock=np.array([NO_TIME, 0, 0]),
+            due=np.array([-1, 0]),
+            factors=factors,
+            weights=np.ones(features),
+            sigmas=float(np.sqrt(24 + 2 * np.log(max(1.0, features / 8)))),
+            threshold=config.alerting.threshold or 1.0,
+            scratch=np.empty(window.capacity),
+        )
+        for name, array in self._kept().items():
+            if state and name in state:
+                array[...] = state[name]
+        if not state or "gauges" not in state:
+            _adopt(window.members, self._series)
+
+    def _block_span(self, head: int, tail: int) -> tuple[int, int]:
+        """Of members that are, or until a slide were, in these slots."""
+        offset = (int(self._window.members.marks[LEFT]) - head) % STRIDE
+        first = (offset + head) // STRIDE
+        return first, (offset + tail - 1) // STRIDE + 1 if tail > head else first
+
+    def _kept(self) -> ScorerState:
+        series, span = self._series, self._window.span
+        blocks = slice(*self._block_span(span.start, span.stop))
+        return {
+            "gauges": series.gauges.view(np.int64),
+            "tracks": series.tracks.view(np.int64),
+            "cells": series.profile.cells,
+            "ranges": series.profile.ranges,
+            "levels": series.levels[:, blocks],
+            "peaks": series.peaks[:, :, blocks],
+            "strange": series.strange[span],
+            "clock": series.clock,
+            "due": series.due,
+            "weights": series.weights,
+        }
+
+    def state(self) -> ScorerState:
+        return {name: array.copy() for name, array in self._kept().items()}
+
+    def without(self, kept: Bools) -> ScorerState | None:
+        """Only the profile knows more than the window. The half hours of the lost members are learnt again."""
+        profile, span = self._series.profile, self._window.span
+        return {
+            "cells": without_times(profile.cells, self._window.members.times[span][~kept]),
+            "ranges": profile.ranges.copy(),
+            "strange": self._series.strange[span][kept],
+        }
+
+    def run(self, points: Points, findings: Findings, start: int) -> int:
+        return _run(self._window.members, self._series, points, findings, start)
+
+    def slide(self, head: int, tail: int) -> None:
+        series, capacity = self._series, self._window.capacity
+        blocks = (*self._block_span(head, tail), _blocks(capacity))
+        self._series = series._replace(
+            levels=slid(series.levels, *blocks, axis=1),
+            peaks=slid(series.peaks, *blocks, axis=2),
+            strange=slid(series.strange, head, tail, capacity),
+            scratch=np.empty(capacity),
+        )
+
+    def rank(self) -> Floats:
+        scores = np.full(len(self._window), np.nan)
+        if len(scores) > 1:
+            _rank(self._window.members, self._series, scores)
+        return scores
+
+
+def _blocks(capacity: int) -> int:
+    return capacity // STRIDE + 2
+
+
+@inlined
+def _follow_window(members: Members, series: Series, read_only: bool) -> None:
+    if basis_if_due(members, series.due, read_only) >= 0:
+        measure(members, series)
+
+
+@inner
+def _score(members: Members, series: Series, values: Floats, findings: Findings, row: int) -> None:
+    score, jointly = 0.0, len(values) > 1
+    for feature in range(len(values)):
+        gauge, reading = series.gauges[feature], series.readings[feature]
+        if np.isnan(values[feature]):  # A stand-in is no evidence, and neither is the level that it goes into.
+            reading.run, reading.strange = 1, 1
+        else:
+            check(members, series, feature)
+            score = max(score, reading.severity)
+            # A feature that is strange alone, or excused by the time of day, says nothing of how features go together.
+            jointly &= not reading.strange and reading.leeway + ROW_LAG * reading.pace <= gauge.step_noise
+        # Nor does one that has drifted from a frozen reference.
+        jointly &= not is_frozen(members) or gauge.rare_low <= reading.views[ROW] <= gauge.rare_high
+    probe = members.marks[TAIL]
+    stop = probe - min(ROW_LAG, count(members) // 4)
+    if jointly:
+        apart = joint_distance(members.columns, series.weights, probe, members.marks[HEAD], stop, series.scratch)
+        if apart > score:
+            score = min(apart, 1e300)
+            _blame_the_mix(members, series, nearest_normal(members, series, stop, findings, row))
+    findings.score[row] = score
+    explain(series, findings, row)
+
+
+@inner
+def _blame_the_mix(members: Members, series: Series, nearest: int) -> None:
+    for feature in range(len(series.factors) if nearest >= 0 else 0):
+        reading = series.readings[feature]
+        gap = abs(reading.views[ROW] - members.columns[feature, nearest]) * series.weights[feature]
+        reading.severity, reading.check = min(gap, 1e300), NOVEL_ROW
+
+
+@kernel
+def _run(members: Members, series: Series, points: Points, findings: Findings, start: int) -> int:
+    for row in range(start, len(points.times)):
+        if not has_room(members):
+            return row
+        advance(members, points, row)
+        _follow_window(members, series, points.read_only)
+        probe = members.marks[TAIL]
+        placed = place(members, points.values[row], series.weights, series.scratch)
+        if placed:
+            take_readings(members, series, probe)
+            if count(members):
+                _score(members, series, points.values[row], findings, row)
+        judge(members, findings, row, series.threshold, WARM_UP)
+        outlier = findings.flags[row] & OUTLIER
+        if placed and (outlier or points.explain):
+            nearest_normal(members, series, probe, findings, row)
+        if placed and not points.read_only:
+            move_on(members, series, probe)
+            if offer(members, points, findings.flags[row], WARM_UP):
+                series.strange[probe] = outlier
+                remember(members, series, probe)
+                learn(members)
+                _follow_window(members, series, False)
+    return len(points.times)
+
+
+@kernel
+def _adopt(members: Members, series: Series) -> None:
+    for slot in range(members.marks[HEAD], members.marks[TAIL]):
+        take_readings(members, series, slot)
+        move_on(members, series, slot)
+        remember(members, series, slot)
+    _follow_window(members, series, False)
+
+
+@kernel
+def _rank(members: Members, series: Series, scores: Floats) -> None:
+    """By how novel or rare each row is among all but those next to it."""
+    head, tail, apart = members.marks[HEAD], members.marks[TAIL], min(SPAN, count(members) // 4)
+    measure(members, series)
+    for slot in range(head, tail):
+        before, after, score = max(head, slot - apart), min(tail, slot + apart + 1), 0.0
+        for feature in range(len(series.factors)):
+            gauge, column = series.gauges[feature], members.columns[feature]
+            value, earlier, later = column[slot], column[head:before], column[after:tail]
+            enough = ORDINARY * gauge.unit[ROW]
+            gap, nearest = distance_to(earlier, value, enough, series.scratch)
+            if gap > 0.0:
+                gap_later, nearest_later = distance_to(later, value, enough, series.scratch)
+                gap, nearest = (gap, nearest) if gap <= gap_later else (gap_later, nearest_later)
+            unit = unit_at(gauge, ROW, nearest, False, gauge.middle[ROW], series.sigmas)
+            severity = max(gap / unit, how_unusual(gauge, value))
+            if not gauge.rare_low <= value <= gauge.rare_high:
+                severity = max(severity, third_episode(earlier, later, value) / gauge.rare_unit)
+            score = max(score, severity * series.factors[feature])
+        if len(series.factors) > 1:
+            jointly = joint_distance(members.columns, series.weights, slot, head, before, series.scratch)
+            if jointly > score:
+                jointly = min(
+                    jointly, joint_distance(members.columns, series.weights, slot, after, tail, series.scratch)
+                )
+            score = max(score, jointly)
+        scores[slot - head] = min(score, 1e300)
