@@ -109,7 +109,7 @@ def _check_row(members: Members, series: Series, feature: int, first: int, stop:
         severity = max(severity, rare / (gauge.rare_unit + _allowance(reading, 4 * EPISODE)))
         gap = max(gap, rare)
     if is_frozen(members):  # A drift away from the reference is allowed for. A leap is not.
-        leap = abs(value - reading.before) / (gauge.range[ROW] + series.sigmas * gauge.noise[ROW] + gauge.floor)
+        leap = abs(value - reading.before) / (gauge.rare_high - gauge.rare_low + gauge.rare_unit)
         severity = min(severity, max(gap / (gauge.wander + unit), leap))
     off_hours = _off_hours(series, feature, ROW, first, stop)
     reading.strange = max(severity, off_hours) * series.factors[feature] * members.sensitivity >= series.threshold
@@ -121,20 +121,19 @@ def _check_row(members: Members, series: Series, feature: int, first: int, stop:
 def _check_level(members: Members, series: Series, feature: int, first: int, stop: int) -> None:
     gauge, track, reading = series.gauges[feature], series.tracks[feature], series.readings[feature]
     past, value, level = series.levels[feature][first:stop], reading.views[ROW], reading.views[LEVEL]
-    gap, nearest, unit = _novelty(series, feature, LEVEL, past, past[-1])
     if is_frozen(members):
-        unit = max(gauge.wander, gauge.unit[LEVEL])
-        gap, nearest = distance_to(past, level, RELEASE * unit, series.scratch)
-    severity = _unless_habit(series, feature, LEVEL, gap / unit, gap, unit)
+        nearest = min(max(level, gauge.level_low), gauge.level_high)
+        gap, unit = abs(level - nearest), max(gauge.wander, gauge.floor / 8)
+    else:
+        gap, nearest, unit = _novelty(series, feature, LEVEL, past, past[-1])
+    severity, needed = _unless_habit(series, feature, LEVEL, gap / unit, gap, unit), level
     if is_frozen(members):
         outlier = series.threshold / members.sensitivity / series.factors[feature]
         if track.latched and severity > RELEASE * outlier:
             severity = max(severity, outlier * (1 + 1e-12))
-        reading.latched = severity >= outlier
-    # One strange row sways the level for a while. Rows that are back to normal are not to blame for that.
-    if not track.echo or (value - (nearest if reading.latched else level)) * (level - nearest) >= (
-        gap**2 / 2 if reading.latched else 0.0
-    ):
+        reading.latched, needed = severity >= outlier, (level + nearest) / 2
+    # One strange row sways the level for a while. Only rows that are as far out themselves are to blame for that.
+    if not track.echo or (value - needed) * (level - nearest) >= 0.0:
         _note(reading, NOVEL_LEVEL, severity)
     if not track.echo or (value - level) * reading.excess[LEVEL] >= 0.0:
         _note(reading, LEVEL_OFF_HOURS, _off_hours(series, feature, LEVEL, first, stop))

@@ -73,20 +73,26 @@ def _variance(values: Floats, around: float) -> float:
 
 
 @inner
-def _wander(values: Floats, levels: Floats, gauge: Any) -> float:
-    """Some deviations of the level, and more for a feature that drifts: its reference has not seen where it will go."""
-    deviation = max(np.sqrt(_variance(levels, gauge.middle[LEVEL])), gauge.step_noise / np.sqrt(SPAN))
-    squares, sweeps, side = 0.0, 0, 0.0
-    for at in range(1, len(values)):
-        squares += (values[at] - values[at - 1]) ** 2
+def _measure_as_reference(values: Floats, gauge: Any, scratch: Floats) -> None:
+    """A frozen reference has not seen where a drifting feature will go, so such a feature gets more room."""
+    span, middle, total, squares = min(SPAN, len(values)), gauge.middle[ROW], 0.0, 0.0
+    levels = scratch[: len(values) - span + 1]
+    for at in range(len(values)):
+        total += (values[at] - middle) - (values[at - span] - middle if at >= span else 0.0)
+        squares += (values[at] - values[max(0, at - 1)]) ** 2
+        levels[max(0, at - span + 1)] = total / span
+    low, high, sweeps, side = np.inf, -np.inf, 0, 0
     for level in levels:
-        if abs(level - gauge.middle[LEVEL]) > deviation and (level - gauge.middle[LEVEL]) * side <= 0.0:
-            sweeps, side = sweeps + 1, level - gauge.middle[LEVEL]
-    if squares == 0.0 or sweeps > 6:  # What keeps coming back is a cycle, not a drift.
-        return float(3.1 * deviation)
-    # Von Neumann's ratio, inverted: 1 for noise, and larger the more a value follows the last.
-    ratio = 2 * _variance(values, gauge.middle[ROW]) * len(values) / squares
-    return float(3.1 * deviation * min(max(ratio / 2, 1.0), 3.0) ** 2)
+        low, high = min(low, level), max(high, level)
+    for level in levels:
+        end = int(level > high - (high - low) / 4) - int(level < low + (high - low) / 4)
+        sweeps, side = sweeps + (end * side < 0), end if end else side
+    drift = 1.0
+    if squares > 0.0 and sweeps < 6:  # What keeps coming back is a cycle, not a drift.
+        # Von Neumann's ratio, inverted and halved: 0.5 for noise, and larger the more a value follows the last.
+        drift = min(max(_variance(values, middle) * len(values) / squares, 1.0), 3.0) ** 2
+    gauge.level_low, gauge.level_high = middle + low, middle + high
+    gauge.wander = 3.2 * drift * max(np.sqrt(_variance(levels, 0.0)), gauge.step_noise / np.sqrt(SPAN))
 
 
 @inner
@@ -117,7 +123,6 @@ def _measure_levels(values: Floats, levels: Floats, gauge: Any, scratch: Floats)
     rise -= _middle_and_range(levels[: len(levels) // 2 + 1], 0, scratch)[0]
     steady = min(abs(slope) * len(values), 2 * rise * np.sign(slope)) > gauge.range[LEVEL] / 2
     gauge.slope = slope if steady else 0.0
-    gauge.wander = _wander(values, levels, gauge)
 
 
 @inner
@@ -129,6 +134,7 @@ def measure(members: Members, series: Series) -> None:
         levels = series.levels[feature][block_of(members, head) : block_of(members, tail - 1) + 1]
         _measure_rows(values, gauge, series.scratch)
         _measure_levels(values, levels, gauge, series.scratch)
+        _measure_as_reference(values, gauge, series.scratch)
         clearance = (1 + np.log(features) / 5) * gauge.noise[ROW]  # More features set more records.
         gauge.unit[ROW] = max(NOVEL_SHARE * gauge.range[ROW], clearance) + gauge.floor
         gauge.unit[LEVEL] = max(0.1 * gauge.range[LEVEL], 2 * gauge.noise[LEVEL]) + gauge.floor / 8

@@ -41,7 +41,9 @@ GAUGE = np.dtype(
         ("rare_high", "<f8"),
         ("rare_unit", "<f8"),
         ("slope", "<f8"),  # A row; 0 unless a steady trend explains the range.
-        ("wander", "<f8"),  # How far the level may stray from a frozen reference.
+        ("level_low", "<f8"),
+        ("level_high", "<f8"),
+        ("wander", "<f8"),  # How far beyond those the level may stray while the window is frozen.
     ]
 )
 
