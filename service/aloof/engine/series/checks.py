@@ -13,7 +13,7 @@ from aloof.engine.series.novelty import (
     third_episode,
     unit_at,
 )
-from aloof.engine.series.profile import DAYS_FOUND, from_habit
+from aloof.engine.series.profile import DAYS_FOUND, HAS_YESTERDAY, from_habit
 from aloof.engine.series.state import EPISODE, LEVEL, ROW, ROW_LAG, RUN, SPAN, STRIDE, Series, block_of
 from aloof.engine.window import HEAD, TAIL, Members, count, is_frozen
 from aloof.model.arrays import Floats, Floats32
@@ -93,6 +93,8 @@ def _off_hours(series: Series, feature: int, view: int, first: int, stop: int) -
     )
     if series.profile.looked[DAYS_FOUND] < 2 or abs(excess) <= ORDINARY * unit:
         return 0.0
+    if excess * gauge.slope > 0.0 and not series.profile.looked[HAS_YESTERDAY]:
+        return 0.0  # A trend has gone further since those days than the record allows for.
     record = _highest(series.peaks[feature, 2 * view + (excess < 0.0)][first:stop])
     return float(abs(excess) / (max(unit, 1.1 * record, record + 2 * noise) + series.readings[feature].leeway))
 
@@ -108,6 +110,11 @@ def _check_row(members: Members, series: Series, feature: int, first: int, stop:
         rare = third_episode(past, past[:0], value)
         severity = max(severity, rare / (gauge.rare_unit + _allowance(reading, 4 * EPISODE)))
         gap = max(gap, rare)
+    if gauge.slope != 0.0 and reading.held == SPAN - 1 and not series.tracks[feature].echo:
+        # A trend passes through its whole range, so a fall back into that range would look familiar.
+        off_trend = abs(value - reading.before - gauge.slope * SPAN / 2)
+        room = max(2 * series.sigmas * gauge.noise[ROW], gauge.unit[ROW]) + _allowance(reading, SPAN)
+        severity, gap = max(severity, off_trend / room), max(gap, off_trend)
     if is_frozen(members):  # A drift away from the reference is allowed for. A leap is not.
         leap = abs(value - reading.before) / (gauge.rare_high - gauge.rare_low + gauge.rare_unit)
         severity = min(severity, max(gap / (gauge.wander + unit), leap))
@@ -153,7 +160,8 @@ def check(members: Members, series: Series, feature: int) -> None:
         if reading.held == SPAN - 1:
             _check_level(members, series, feature, first, stop)
         if reading.run > ORDINARY * SPAN:
-            longest = _highest(series.peaks[feature, RUN][first : block_of(members, members.marks[TAIL] - SPAN)])
-            if longest < held // 2:  # Otherwise it is a flat series.
+            began = block_of(members, members.marks[TAIL] - min(reading.run, held))
+            longest = _highest(series.peaks[feature, RUN][first:began])
+            if max(longest, reading.run) < held // 2:  # Otherwise it is a flat series.
                 _note(reading, STUCK, reading.run / max(SPAN, 4 * longest))
     reading.severity = min(reading.severity * series.factors[feature], 1e300)

@@ -92,7 +92,7 @@ def _measure_as_reference(values: Floats, gauge: Any, scratch: Floats) -> None:
         # Von Neumann's ratio, inverted and halved: 0.5 for noise, and larger the more a value follows the last.
         drift = min(max(_variance(values, middle) * len(values) / squares, 1.0), 3.0) ** 2
     gauge.level_low, gauge.level_high = middle + low, middle + high
-    gauge.wander = 3.2 * drift * max(np.sqrt(_variance(levels, 0.0)), gauge.step_noise / np.sqrt(SPAN))
+    gauge.wander = 3.25 * drift * np.sqrt(max(_variance(levels, 0.0), squares / (2 * len(values) * SPAN)))
 
 
 @inner
@@ -106,7 +106,7 @@ def _measure_rows(values: Floats, gauge: Any, scratch: Floats) -> None:
     for step in scratch[: _steps(values, 1, False, scratch)]:
         grain = min(grain, step if step > 0.0 else grain)
     size = abs(gauge.middle[ROW]) if abs(gauge.middle[ROW]) > 1e-90 else 1.0
-    gauge.floor = max(grain, 1e-3 * size if reach == 0.0 else 1e-13 * abs(gauge.middle[ROW]), 1e-100)
+    gauge.floor = max(grain, 1e-3 * size if reach == 0.0 else 1e-14 * abs(gauge.middle[ROW]), 1e-100)
     # The third episode back is far behind a series that is moving, so its usual move counts too.
     noise = _median_step(values, ROW_LAG, False, scratch) / _MEDIAN_STEP
     move = _median_step(values, min(2 * EPISODE, len(values) // 2), False, scratch) / _MEDIAN_STEP

@@ -14,7 +14,7 @@ DAYS = 8
 CELL = DAY // SLOTS
 NEVER = -(2**62)
 LOW, HIGH = 0, 1
-LOOKED_AT, DAYS_FOUND = 0, 1
+LOOKED_AT, DAYS_FOUND, HAS_YESTERDAY = range(3)
 
 
 class Profile(NamedTuple):
@@ -23,7 +23,7 @@ class Profile(NamedTuple):
     ranges: Floats
     """By place, feature, view and end."""
     looked: Ints
-    """The half hour that `days` and `week` are for, and how many days had points then."""
+    """The half hour that `days` and `week` are for, how many days had points then, and whether yesterday did."""
     days: Floats
     """By earlier day, feature, view and end: the range at about that time."""
     week: Floats
@@ -34,7 +34,7 @@ class Profile(NamedTuple):
         return cls(
             np.full(SLOTS * DAYS + 1, NEVER),
             np.zeros((SLOTS * DAYS, features, 2, 2)),
-            np.array([NEVER, 0]),
+            np.array([NEVER, 0, 0]),
             np.zeros((DAYS, features, 2, 2)),
             np.zeros((features, 2, 2)),
         )
@@ -54,8 +54,8 @@ def _widen(into: Floats, ranges: Floats, first: bool) -> None:
 
 
 @inner
-def look_at(profile: Profile, time: int) -> int:
-    """Gather what earlier days did at this time of day, and return how many there are."""
+def look_at(profile: Profile, time: int) -> None:
+    """Gather what earlier days did at this time of day."""
     cell, latest = time // CELL, profile.cells[-1]
     if latest != NEVER and cell > latest + SLOTS:  # Frozen, or back from a long gap: the last week learnt still serves.
         cell -= (cell - latest - 1) // SLOTS * SLOTS
@@ -71,7 +71,8 @@ def look_at(profile: Profile, time: int) -> int:
                 _widen(profile.week, profile.days[found], found == 0)
                 found += 1
         profile.looked[LOOKED_AT], profile.looked[DAYS_FOUND] = cell, found
-    return int(profile.looked[DAYS_FOUND])
+    yesterday = time // CELL - SLOTS
+    profile.looked[HAS_YESTERDAY] = profile.cells[yesterday % (SLOTS * DAYS)] == yesterday
 
 
 @inlined
