@@ -1,6 +1,6 @@
-"""Inputs on which detectors of this kind go wrong, each with the right behaviour. Settings are the defaults unless given.
+"""Inputs on which detectors of this kind go wrong, each with the right behaviour.
 
-A restart after `kill -9` is in tests/streams/test_durability.py.
+Settings are the defaults unless given. A restart after `kill -9` is in tests/streams/test_durability.py.
 """
 
 import math

@@ -13,7 +13,7 @@ from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings
 
 @inner
 def _expectation(series: Series, feature: int) -> tuple[float, float, float]:
-    """The value expected and its usual range: by the trend, else by the time of day if that holds, else by the window."""
+    """The value expected and its usual range: by the trend, the time of day if that holds, or the window."""
     gauge, reading = series.gauges[feature], series.readings[feature]
     if gauge.slope != 0.0 and reading.held and not series.tracks[feature].echo:
         expected = reading.before + gauge.slope * SPAN / 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aloof.engine.jit import inlined, inner, kernel
+from aloof.engine.jit import inner, kernel
 from aloof.engine.scaling import basis_if_due
 from aloof.engine.scorer import ScorerState
 from aloof.engine.series.checks import NOVEL_ROW, check
@@ -18,9 +18,10 @@ from aloof.engine.series.novelty import (
     unit_at,
 )
 from aloof.engine.series.profile import Profile, without_times
-from aloof.engine.series.state import GAUGE, READING, ROW, ROW_LAG, RUN, SPAN, STRIDE, TRACK, Series
+from aloof.engine.series.state import GAUGE, MEASURED, READING, ROW, ROW_LAG, RUN, SPAN, STRIDE, TRACK, Series
 from aloof.engine.window import (
     HEAD,
+    LEARN_NONE,
     LEFT,
     NO_TIME,
     TAIL,
@@ -57,7 +58,7 @@ class SeriesScorer:
             levels=np.zeros((features, blocks)),
             peaks=np.zeros((features, RUN + 1, blocks), np.float32),
             strange=np.zeros(window.capacity, np.uint8),
-            clock=np.array([NO_TIME, 0, 0]),
+            clock=np.array([NO_TIME, 0, 0, 0]),
             due=np.array([-1, 0]),
             factors=factors,
             weights=np.ones(features),
@@ -70,6 +71,8 @@ class SeriesScorer:
                 array[...] = state[name]
         if not state or "gauges" not in state:
             _adopt(window.members, self._series)
+        if len(window):
+            _follow_window(window.members, self._series, False)
 
     def _block_span(self, head: int, tail: int) -> tuple[int, int]:
         """Of members that are, or until a slide were, in these slots."""
@@ -129,10 +132,14 @@ def _blocks(capacity: int) -> int:
     return capacity // STRIDE + 2
 
 
-@inlined
+@kernel
 def _follow_window(members: Members, series: Series, read_only: bool) -> None:
-    if basis_if_due(members, series.due, read_only) >= 0:
+    # A reference is measured to its last point, since no later measurement will make up for any left out.
+    learnt = members.marks[LEFT] + count(members)
+    behind = members.learn == LEARN_NONE and count(members) > 0 and series.clock[MEASURED] != learnt
+    if basis_if_due(members, series.due, read_only) >= 0 or behind:
         measure(members, series)
+        series.clock[MEASURED] = learnt
 
 
 @inner
@@ -201,7 +208,6 @@ def _adopt(members: Members, series: Series) -> None:
         take_readings(members, series, slot)
         move_on(members, series, slot)
         remember(members, series, slot)
-    _follow_window(members, series, False)
 
 
 @kernel

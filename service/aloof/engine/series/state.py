@@ -23,8 +23,8 @@ ROW, LEVEL = 0, 1
 """The two views of a feature."""
 RUN = 4
 """A block's peaks are, for each view, the most that it rose above and fell below its hour's range; then this."""
-LAST_TIME, STEP, LEEWAY_LEFT = range(3)
-"""The places in `Series.clock`."""
+LAST_TIME, STEP, LEEWAY_LEFT, MEASURED = range(4)
+"""The places in `Series.clock`. The last is how many points had been learnt at the latest measurement."""
 
 # What a measurement of the window finds for each feature. Pairs are by view.
 GAUGE = np.dtype(
