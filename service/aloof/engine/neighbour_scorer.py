@@ -8,6 +8,7 @@ import numpy as np
 
 from aloof.engine import scaling as scales
 from aloof.engine.distances import COSINE, Space, metric_and_norm, roughen, to_direction
+from aloof.engine.explanation import explain
 from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, search, settle
 from aloof.engine.jit import as_argument, inlined, inner, kernel
 from aloof.engine.order import select
@@ -28,12 +29,11 @@ from aloof.engine.window import (
     learn,
     offer,
     place,
-    show_neighbour,
     slid,
 )
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
-from aloof.model.verdicts import NEIGHBOURS_SHOWN, SCORED, Findings
+from aloof.model.verdicts import SCORED, Findings
 
 Score = Callable[[Graph, int], float]
 
@@ -245,27 +245,6 @@ def _score_members(
             _calibrate(graph, row, scores[at], threshold, distances, scratch)
 
 
-@inlined
-def _explain(members: Members, graph: Graph, scaling: Scaling, listed: int, findings: Findings, row: int) -> None:
-    """Expect what the neighbours have, and share the blame by how far each feature is from that."""
-    neighbours, probe, blame = graph.neighbours[listed][: graph.k], members.marks[TAIL], 0.0
-    expected, low, high, share = findings.expected[row], findings.low[row], findings.high[row], findings.share[row]
-    for feature in range(len(expected)):
-        column = members.columns[feature]
-        offset, least, most = 0.0, np.inf, -np.inf
-        for neighbour in neighbours:
-            value = column[np.uint64(neighbour)]
-            offset, least, most = offset + (value - column[neighbours[0]]), min(least, value), max(most, value)
-        expected[feature], low[feature], high[feature] = column[neighbours[0]] + offset / graph.k, least, most
-        findings.deviation[row, feature] = column[probe] - expected[feature]
-        share[feature] = min(abs(findings.deviation[row, feature]) * scaling.weights[feature], 1e150) ** 2
-        blame += share[feature]
-    for feature in range(len(share)):
-        share[feature] = share[feature] / blame if blame > 0.0 else 1 / len(share)
-    for rank in range(min(graph.k, NEIGHBOURS_SHOWN)):
-        show_neighbour(members, findings, row, rank, neighbours[rank])
-
-
 @kernel
 def _run(
     members: Members,
@@ -294,7 +273,7 @@ def _run(
             listed = search(graph, probe)
             if count(members) >= graph.k + graph.linked:
                 findings.score[row] = min(score(graph, listed), 1e300)
-                _explain(members, graph, scaling, listed, findings, row)
+                explain(members, graph.neighbours[listed][: graph.k], scaling.weights, findings, row)
         judge(members, findings, row, threshold.level[0], warm_up)
         if points.read_only or not placed:
             continue

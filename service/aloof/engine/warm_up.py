@@ -12,10 +12,11 @@ from aloof.engine.pipeline import Pipeline
 from aloof.model.batch import Batch
 from aloof.model.times import DAY, MINUTE
 
-_DETECTORS: list[dict[str, Any]] = [
-    {"name": "auto"},
-    {"name": "lof"},
-    *({"name": "knn", "aggregate": aggregate} for aggregate in ("kth", "sum", "mean")),
+_CONFIGS: list[dict[str, Any]] = [
+    {},
+    {"kind": "records", "features": {"scale": "range"}},  # A scale by name takes one more kernel.
+    {"detector": {"name": "lof"}},
+    *({"detector": {"name": "knn", "aggregate": aggregate}} for aggregate in ("kth", "sum", "mean")),
 ]
 
 
@@ -36,8 +37,8 @@ def load_kernels(on_compiling: Callable[[], None] = lambda: None) -> None:
     values = np.arange(32.0).reshape(-1, 1)
     batch = Batch(0, np.arange(32), ("x_total",), values, [()], np.zeros(32, np.int32), {}, {})
     with event.install_listener("numba:compile", _FirstCompilation(on_compiling)):
-        for detector in _DETECTORS:
-            pipeline = Pipeline(Config.read({"detector": detector}))
+        for config in _CONFIGS:
+            pipeline = Pipeline(Config.read(config))
             pipeline.ingest(batch)
             pipeline.entities[()].rank()
         _open_and_end_incidents()

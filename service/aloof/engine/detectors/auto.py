@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from aloof.engine.detectors.knn import Knn
+from aloof.engine.records_scorer import RecordsScorer
 from aloof.engine.scorer import Detector, Scorer, ScorerState
 from aloof.engine.series.scorer import SeriesScorer
 from aloof.engine.window import Window
@@ -18,5 +18,4 @@ class Auto(Detector):
     def scorer(self, config: StreamConfig, window: Window, factors: Floats, state: ScorerState | None) -> Scorer:
         if config.kind == "series":
             return SeriesScorer(config, window, factors, state)
-        knn = Knn(name="knn", k=min(10, config.window.size - 1), aggregate="mean")
-        return knn.scorer(config, window, factors, state)
+        return RecordsScorer(config, window, factors, state)
