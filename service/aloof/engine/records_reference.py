@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.graph import FLAT_GAP
+from aloof.engine.records_relations import residual_map
 from aloof.model.arrays import Floats, Ints
 
 NEIGHBOURS = 10
@@ -34,6 +35,8 @@ class Reference(NamedTuple):
     units: Floats
     steps: Floats
     """The least change that each feature is known to make."""
+    residuals: Floats
+    """See `residual_map`. It takes and gives amounts in the features' own units."""
 
 
 def evenly(members: Ints, most: int) -> Ints:
@@ -58,8 +61,12 @@ def choose(columns: Floats, factors: Floats) -> Reference:
     order = np.argsort(rarity, kind="stable")
     core, fringe = np.split(order, [len(order) - int(FRINGE * len(order))])
     core, fringe = evenly(core, SAMPLE), evenly(fringe, round(NEIGHBOURS * FRINGE / SMALLEST_GROUP))
-    units = np.maximum((columns[:, core] - medians[:, None]).std(axis=1), least_units)
-    return Reference(order, core, fringe, medians, units, steps)
+    centred = np.ascontiguousarray(columns[:, core]) - medians[:, None]
+    centred -= centred.mean(axis=1, keepdims=True)
+    units = np.maximum(centred.std(axis=1), least_units)
+    # A feature with little weight has as little say about the others.
+    residuals = residual_map(centred * (factors / factors.max() / units)[:, None])
+    return Reference(order, core, fringe, medians, units, steps, residuals / units[: len(residuals), None] * units)
 
 
 def _least_unit_and_step(offsets: Floats, copies: Ints, median: float, varies: bool) -> tuple[float, float]:

@@ -50,19 +50,22 @@ class Model(NamedTuple):
     """Where they are in the window."""
     strange: Bools
     """Which of them are outliers themselves."""
+    residuals: Floats
+    gaps: Floats
+    """Two rows of scratch, one place a feature."""
     scratch: Scratch
     scan: Floats32
     neighbours: Slots
     distances: Floats
 
     @classmethod
-    def of(cls, columns: Floats, slots: Ints, origin: Floats, weights: Floats, k: int) -> "Model":
+    def of(cls, columns: Floats, slots: Ints, origin: Floats, weights: Floats, residuals: Floats, k: int) -> "Model":
         size, axes = len(slots), len(weights)
         points, rough = np.zeros((size + 1, axes)), np.zeros((axes + -axes % 4, size + 1), np.float32)
         points[:size] = columns[:, slots].T
         space = Space(EUCLIDEAN, 2.0, EUCLIDEAN, points, weights, origin, rough, np.zeros(size + 1, np.float32))
         buffers = Scratch.sized(size, k), np.empty(size, np.float32), np.empty(k, np.int32), np.empty(k)
-        return cls(space, slots, np.zeros(size, np.bool_), *buffers)
+        return cls(space, slots, np.zeros(size, np.bool_), residuals, np.empty((2, axes)), *buffers)
 
 
 class RecordsScorer:
@@ -73,7 +76,7 @@ class RecordsScorer:
         self._spans = np.zeros((3, 2), np.int64)
         if state:
             self._spans[CHOSEN] = state["span"]
-        self._model = Model.of(window.members.columns, np.empty(0, np.int64), np.zeros(len(factors)), factors, 1)
+        self._model = Model.of(window.members.columns, np.empty(0, np.int64), factors, factors, np.empty((0, 0)), 1)
         self._level = np.nan
         self._scratch = np.empty(window.capacity)
 
@@ -110,7 +113,7 @@ class RecordsScorer:
         slots = first + np.sort(np.concatenate((reference.core, reference.fringe)))
         weights = self._factors / reference.units if self._scale == "auto" else self._configured_weights(first, last)
         k = min(NEIGHBOURS, max(1, int(SMALLEST_GROUP * (last - first))))
-        self._model = Model.of(columns, slots, reference.medians, weights, k)
+        self._model = Model.of(columns, slots, reference.medians, weights, reference.residuals, k)
         _prepare(self._model.space)
         # A change in one feature counts twice in a score.
         step = min(2 * float((reference.steps * weights).max()), FARTHEST)
@@ -150,7 +153,8 @@ def _measure(scaling: Scaling, members: Members, first: int, scratch: Floats) ->
 def _score(columns: Floats, model: Model, slot: int, row: int) -> float:
     """The mean distance to the neighbours, plus the widest gap from their mean in any one feature.
 
-    The second part keeps a fault in one feature from being lost in the noise of the others.
+    The second part keeps a fault in one feature from being lost in the noise of the others. A gap is taken both as it
+    is and given the other features' gaps.
     """
     space, k = model.space, len(model.neighbours)
     point = space.points[row]
@@ -161,11 +165,18 @@ def _score(columns: Floats, model: Model, slot: int, row: int) -> float:
     total, widest = 0.0, 0.0
     for distance in model.distances:
         total += distance
+    gaps, residuals = model.gaps[0], model.gaps[1]
     for feature in range(len(point)):
-        gaps = 0.0
+        gap = 0.0
         for neighbour in model.neighbours:
-            gaps += point[feature] - space.points[np.uint64(neighbour), feature]
-        widest = max(widest, abs(gaps) * space.weights[feature])
+            gap += point[feature] - space.points[np.uint64(neighbour), feature]
+        gaps[feature], residuals[feature] = gap, 0.0
+    for other in range(len(model.residuals)):
+        gap, effects = gaps[other], model.residuals[other]
+        for feature in range(len(point)):
+            residuals[feature] += gap * effects[feature]
+    for feature in range(len(point)):
+        widest = max(widest, max(abs(gaps[feature]), abs(residuals[feature])) * space.weights[feature])
     return min((total + widest) / k, FARTHEST)
 
 
