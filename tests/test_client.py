@@ -1,0 +1,224 @@
+"""The client against a real server. A transport between them stands in for a faulty network."""
+
+import subprocess
+import sys
+import threading
+import uuid
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from email.utils import format_datetime
+from itertools import islice
+from types import SimpleNamespace
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+
+from aloof import Client, ClientError
+from aloof.client import transport
+from tests.support.server import Server, free_port
+
+NEAREST = {"kind": "records", "detector": {"name": "knn", "k": 1}, "features": {"scale": "none"}}
+JUMPY = {**NEAREST, "alerting": {"threshold": 5}}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("client")
+    with Server(f"sqlite:///{folder / 'aloof.db'}", folder) as server:
+        yield server
+
+
+class Network(httpx.HTTPTransport):
+    """Each request meets the next fault: None, "lose" the reply, "refuse" the connection, or a proxy's response."""
+
+    def __init__(self):
+        super().__init__()
+        self.faults, self.requests = [], []
+
+    def handle_request(self, request):
+        self.requests.append(request)
+        fault = self.faults.pop(0) if self.faults else None
+        if isinstance(fault, httpx.Response):
+            return fault
+        if fault == "refuse":
+            raise httpx.ConnectError("refused")
+        response = super().handle_request(request)
+        if fault == "lose":
+            response.close()
+            raise httpx.ReadError("reset")
+        return response
+
+
+@pytest.fixture
+def network():
+    return Network()
+
+
+@pytest.fixture
+def client(server, network):
+    with Client(server.url, batch_size=10, transport=network, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    pauses = []
+    monkeypatch.setattr(transport, "time", SimpleNamespace(sleep=pauses.append, time=transport.time.time))
+    return pauses
+
+
+@pytest.fixture
+def name():
+    return str(uuid.uuid4())
+
+
+def points(count, start=0):
+    return [{"x": float(at)} for at in range(start, start + count)]
+
+
+def test_imports_load_only_what_they_need():
+    code = (
+        "import sys, aloof; print('numpy' in sys.modules); aloof.Client; print({'numba', 'sklearn'} & {*sys.modules})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["False", "set()"]
+
+
+def test_a_stream_from_creation_to_deletion(client, network, name):
+    assert (client.alive(), client.ready()) == (True, True)
+    assert client.create(name, JUMPY).config["kind"] == "records"
+    results = client.send(name, ({"time": 1000 + at, **point} for at, point in enumerate(points(25))))
+    assert [result.seq for result in results] == list(range(25))
+    assert len({request.headers["Idempotency-Key"] for request in network.requests[3:]}) == 3
+    (strange,) = client.score(name, {"x": 100})
+    assert (strange.score, strange.outlier, strange.explanation.features[0].expected) == (76, True, 24)
+    assert client.send(name, []) == []
+    assert client.configure(name, {"window": {"size": 20}}).members == 20
+    assert len(client.ranking(name, limit=15)) == 15
+    since = datetime.fromtimestamp(1002, UTC)
+    assert [point.seq for point in client.history(name, start=since, end=1023)] == list(range(2, 24))
+    assert [stream.seen for stream in client.streams() if stream.name == name] == [25]
+    assert "aloof_" in client.metrics()
+    client.delete(name)
+    with pytest.raises(ClientError) as refusal:
+        client.stream(name)
+    assert refusal.value.status == 404
+
+
+def test_incidents_are_listed_by_label_and_shown(client, name):
+    client.create(name, {**JUMPY, "group_by": ["host"]})
+    client.send(name, [{"host": host, "x": x} for host in ("a&b=c", "d") for x in (1, 2, 50)])
+    (incident,) = client.incidents(name, labels={"host": "a&b=c"})
+    assert client.incident(name, incident.id) == incident
+    assert incident in client.incidents()
+
+
+def test_frames_and_numpy_values_mean_what_plain_ones_do(client, name):
+    times = pd.date_range("2026-03-01 13:00", periods=2, freq="min", tz="CET")
+    frame = pd.DataFrame({"a": [1.5, np.nan], "b": pd.array([2, None], "Int64"), "c": [True, False]}, times)
+    client.send(name, frame)
+    client.send(name, frame.reset_index(names="time").set_index("time"))
+    first = {"time": np.datetime64("2026-03-01T12:00", "ns"), "a": np.float32(1.5), "b": np.uint8(2), "c": np.True_}
+    client.send(name, [first, {"time": datetime(2026, 3, 1, 12, 1), "a": Decimal("NaN"), "b": pd.NA, "c": 0}])
+    stored = [(pd.Timestamp(point.time), point.values) for point in client.history(name)]
+    assert stored == [(times[0], {"a": 1.5, "b": 2, "c": 1}), (times[1], {"a": None, "b": None, "c": 0})] * 3
+
+
+@pytest.mark.parametrize("value", ["high", np.inf, np.timedelta64(1, "ns"), [1]], ids=repr)
+@pytest.mark.parametrize("form", [list, pd.DataFrame])
+def test_a_refusal_counts_rows_in_the_whole_input(client, name, value, form):
+    with pytest.raises(ClientError, match=r"^Row 23, field 'x': [^:]*\. Points accepted before this: 20\.$") as refusal:
+        client.send(name, form([*points(23), {"x": value}, *points(9)]))
+    error = refusal.value
+    assert (error.row, error.field, error.accepted, len(error.results), error.in_doubt) == (23, "x", 20, 20, False)
+    assert str(error).count(error.remedy) == 1
+    assert client.stream(name).seen == 20
+
+
+def test_the_caller_s_own_failure_says_how_far_it_got(client, name):
+    with pytest.raises(ZeroDivisionError, match="accepted before this: 10"):
+        client.send(name, ({"x": 1 / (15 - at)} for at in range(20)))
+
+
+@pytest.mark.parametrize("name", ["a b?c=d#e", "100%2F", "..", ".", "größe+\\"])
+def test_a_name_stays_text(client, name):
+    client.send(name, {"x": 1})
+    assert client.stream(name).name == name
+
+
+@pytest.mark.parametrize("name", ["", "web/ranking"])
+def test_a_name_cannot_reach_another_route(client, network, name):
+    with pytest.raises(ClientError, match="slash"):
+        client.stream(name)
+    assert not network.requests
+
+
+def test_a_lost_reply_is_asked_for_again_and_counts_once(client, network, pauses, name):
+    later = format_datetime(datetime.now(UTC) + timedelta(seconds=100))
+    busy = [httpx.Response(429, headers={"Retry-After": "7"}), httpx.Response(503, headers={"Retry-After": later})]
+    network.faults = [None, "lose", "refuse", httpx.Response(502, text="<html>"), *busy]
+    assert [result.seq for result in client.send(name, points(25))] == list(range(25))
+    assert len({request.headers["Idempotency-Key"] for request in network.requests[1:7]}) == 1
+    assert 0 < pauses[0] <= pauses[1] <= pauses[2] <= 1
+    assert pauses[3:] == [7, pytest.approx(100, abs=30)]
+    assert client.stream(name).seen == 25
+
+
+def test_a_call_that_gave_up_resumes_with_its_key(client, network, pauses, name):
+    network.faults = [None, "lose", *["refuse"] * 8]
+    with pytest.raises(ClientError, match="may have taken effect") as failure:
+        client.send(name, points(25))
+    error = failure.value
+    assert (error.accepted, error.in_doubt, len(pauses)) == (10, True, 8)
+    assert [result.seq for result in client.send(name, points(25)[10:], key=error.key)] == list(range(10, 25))
+    assert client.stream(name).seen == 25
+
+
+def test_a_write_with_no_key_is_repeated_only_if_it_never_arrived(client, network, pauses, name):
+    client.create(name)
+    network.faults = ["refuse", httpx.Response(429), "lose"]
+    with pytest.raises(ClientError) as failure:
+        client.delete(name)
+    assert (failure.value.in_doubt, failure.value.status, len(pauses)) == (True, None, 2)
+
+
+@pytest.mark.parametrize("status", [200, 302, 500])
+def test_a_stranger_s_reply_is_an_error_and_is_not_repeated(client, network, name, status):
+    network.faults = [httpx.Response(status, text="<html>")]
+    with pytest.raises(ClientError, match="not one of aloof's") as failure:
+        client.send(name, {"x": 1})
+    assert (failure.value.status, len(network.requests)) == (status, 1)
+
+
+def test_a_service_that_is_not_there(pauses):
+    with Client(f"http://127.0.0.1:{free_port()}", retries=2, trust_env=False) as client:
+        assert not client.ready()
+        with pytest.raises(ClientError, match="did not answer") as failure:
+            client.send("web", {"x": 1})
+    assert (failure.value.in_doubt, len(pauses)) == (False, 2)
+
+
+def test_sending_and_following_go_on_across_a_restart(server, client, name):
+    def outliers(deliveries, count):
+        found = (delivery.event.data for delivery in deliveries if delivery.event.type == "aloof.outlier")
+        return [data["seq"] for data in islice(found, count)]
+
+    client.create(name, JUMPY)
+    deliveries = client.follow(name)
+    client.send(name, [{"id": "line\N{LINE SEPARATOR}end", "x": x} for x in (0, 100)])
+    assert outliers(deliveries, 1) == [1]
+    server.kill()
+    restart = threading.Thread(target=server.start)
+    restart.start()
+    results = client.send(name, [{"x": 200}, {"x": 300}])
+    restart.join()
+    assert [result.score for result in results] == [100, 100]
+    assert outliers(deliveries, 2) == [2, 3]
+    assert outliers(client.follow(name, after=None), 3) == [1, 2, 3]
+
+
+def test_missed_events_are_reported_with_the_next(client, network):
+    event = b'{"specversion":"1.0","id":"1","source":"s","type":"t","time":"t","datacontenttype":"j","data":{}}'
+    network.faults = [httpx.Response(200, content=b'event: missed\ndata: {"missed":4}\n\nid: 9\ndata: %b\n\n' % event)]
+    assert next(client.follow(after="1"))[1:] == ("9", 4)
