@@ -6,9 +6,9 @@ import numpy as np
 
 from aloof.model.arrays import Floats
 
-REACH = 7.5
+REACH = 7.3
 """From the top tenth of the scores to about 1 in 100,000, in decay lengths of a Gaussian's tail."""
-DOUBT = 2.0
+DOUBT = 2.5
 """A decay length from n scores is taken as this many times 1 / sqrt(n) longer."""
 QUIET_STEPS = 4
 """Counts that seldom vary show no tail. So many steps are no outlier, however rare."""
