@@ -114,6 +114,27 @@ def test_incidents_are_listed_by_label_and_shown(client, name):
     assert incident in client.incidents()
 
 
+def test_backfill_preview_and_the_controls(client, network, pauses, name):
+    client.create(name, {**JUMPY, "group_by": ["host"]})
+    network.faults, a = [None, "lose"], {"host": "a"}
+    past = [{"time": at, "host": host, "x": at + 50 * (at == 3)} for host in "ab" for at in range(12)]
+    loaded = client.backfill(name, past)
+    assert (loaded.accepted, loaded.outliers, loaded.status, client.stream(name).seen) == (24, 2, "ready", 24)
+    preview = client.preview(name, {"alerting": {"threshold": 99}}, labels=a, results=True)
+    assert (preview.points, len(preview.proposed.results), preview.proposed.outliers) == (12, 12, 0)
+    assert client.forget(name, start=2, end=datetime.fromtimestamp(4, UTC), labels=a).removed == 3
+    assert client.feedback(name, "fault", seq=3, labels={"host": "b"}).removed == 1
+    (mute,) = client.mute(name, "1h", labels=a, comment="upgrade")
+    assert client.send(name, {**a, "x": 500})[0].rule == "muted"
+    client.mute(name, start=0, end=1, labels={"host": "b"})
+    assert client.unmute(name, labels={"host": "b"}) == [mute]
+    assert client.unmute(name, mute.id) == []
+    assert client.send(name, {**a, "x": 500})[0].alert
+    (incident,) = client.incidents(name, status="open")
+    assert client.feedback(name, "normal", incident=incident.id).resolved == [incident.id]
+    assert client.reset(name, labels=a).entities == 1
+
+
 def test_frames_and_numpy_values_mean_what_plain_ones_do(client, name):
     times = pd.date_range("2026-03-01 13:00", periods=2, freq="min", tz="CET")
     frame = pd.DataFrame({"a": [1.5, np.nan], "b": pd.array([2, None], "Int64"), "c": [True, False]}, times)

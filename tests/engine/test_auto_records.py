@@ -59,6 +59,11 @@ def test_healthy_records_are_quiet(shape):
     assert outliers(HEALTHY[shape](np.random.default_rng(2))).sum() <= 1
 
 
+@pytest.mark.parametrize(("shape", "seed"), [("normal", 1227), ("normal", 1679), ("uniform", 1266), ("uniform", 1581)])
+def test_a_young_window_that_shows_little_tail_is_quiet(shape, seed):
+    assert not outliers(getattr(np.random.default_rng(seed), shape)(size=200)).any()
+
+
 def test_seven_sigma_in_one_feature_of_eight_is_caught_and_blamed():
     stream, points, faulty = taught(noise(1500)), noise(400, seed=1), np.arange(400) % 8
     points[np.arange(400), faulty] += 7

@@ -68,6 +68,14 @@ class Client:
         """The verdict that each point would get if it came next. Nothing is learnt."""
         return self._verdicts(_path(stream, "score"), points, explain, None)
 
+    def backfill(self, stream: str, points: Points, *, key: str | None = None) -> replies.Backfilled:
+        """Load history, which opens no incident and publishes no event. The counts are over all batches."""
+        parts = list(self._batches(replies.Backfilled, _path(stream, "backfill"), {}, points, key or str(uuid.uuid4())))
+        if not parts:
+            raise ClientError("There are no points.", "Pass the history to load.")
+        accepted, outliers = sum(part.accepted for part in parts), sum(part.outliers for part in parts)
+        return msgspec.structs.replace(parts[-1], accepted=accepted, outliers=outliers)
+
     def create(self, stream: str, config: Mapping[str, Any] = {}) -> replies.StreamInfo:
         """The same config again changes nothing."""
         return self._transport.fetch(replies.StreamInfo, self._transport.request("PUT", _path(stream), json=config))
@@ -75,6 +83,14 @@ class Client:
     def configure(self, stream: str, patch: Mapping[str, Any]) -> replies.StreamInfo:
         """Change part of the config, and keep what was learnt. None restores a default."""
         return self._write(replies.StreamInfo, "PATCH", _path(stream), patch)
+
+    def preview(
+        self, stream: str, patch: Mapping[str, Any], *, labels: Labels = None, results: bool = False
+    ) -> replies.Preview:
+        """Replay the kept points under the present config, and under it with this patch. Nothing changes."""
+        query = {"label": _having(labels), "results": results}
+        request = self._transport.request("POST", _path(stream, "preview"), query, json=patch)
+        return self._transport.fetch(replies.Preview, request)
 
     def stream(self, stream: str) -> replies.StreamInfo:
         return self._get(replies.StreamInfo, _path(stream))
@@ -93,7 +109,7 @@ class Client:
         self, stream: str, *, start: Time | None = None, end: Time | None = None, labels: Labels = None
     ) -> Iterator[replies.PastPoint]:
         """Past points with their verdicts, fetched page by page. Both times are included."""
-        query = {"from": _time(start), "to": _time(end), "label": _having(labels)}
+        query = {**_range(start, end), "label": _having(labels)}
         for page in self._pages(replies.History, _path(stream, "history"), query):
             yield from page.results
 
@@ -107,6 +123,49 @@ class Client:
 
     def incident(self, stream: str, incident_id: str) -> replies.IncidentInfo:
         return self._get(replies.IncidentInfo, _path(stream, "incidents", incident_id))
+
+    def feedback(
+        self,
+        stream: str,
+        verdict: replies.Judgement,
+        *,
+        seq: int | None = None,
+        incident: str | None = None,
+        labels: Labels = None,
+    ) -> replies.Effect:
+        """Say that a point, or an incident, was "normal" or a "fault"."""
+        body = {"verdict": verdict, "seq": seq, "incident": incident, "labels": labels or {}}
+        return self._write(replies.Effect, "POST", _path(stream, "feedback"), body)
+
+    def mute(
+        self,
+        stream: str,
+        duration: str | None = None,
+        *,
+        start: Time | None = None,
+        end: Time | None = None,
+        labels: Labels = None,
+        comment: str | None = None,
+    ) -> list[replies.MuteInfo]:
+        """For a `duration` such as "1h", or up to `end`; from now, or from `start`. Returns all the stream's mutes."""
+        body = {**_range(start, end), "duration": duration, "labels": labels or {}, "comment": comment}
+        return self._write(replies.MuteList, "POST", _path(stream, "mute"), body).mutes
+
+    def unmute(self, stream: str, mute_id: str | None = None, *, labels: Labels = None) -> list[replies.MuteInfo]:
+        """Lift one mute, those that name these labels, or all. Returns those that are left."""
+        request = self._transport.request("DELETE", _path(stream, "mute"), {"id": mute_id, "label": _having(labels)})
+        return self._transport.fetch(replies.MuteList, request, writes=True).mutes
+
+    def forget(
+        self, stream: str, *, start: Time | None = None, end: Time | None = None, labels: Labels = None
+    ) -> replies.Effect:
+        """Take the points of a time range out of the windows."""
+        body = {**_range(start, end), "labels": labels or {}}
+        return self._write(replies.Effect, "POST", _path(stream, "forget"), body)
+
+    def reset(self, stream: str, *, labels: Labels = None) -> replies.Effect:
+        """Forget all that was learnt, and warm up again."""
+        return self._write(replies.Effect, "POST", _path(stream, "reset"), {"labels": labels or {}})
 
     def events(self, stream: str | None = None, *, after: str | None = None, limit: int = 1000) -> replies.EventList:
         """A page of events. `after` is an earlier page's `next`, or "now". Default: from the oldest kept."""
@@ -194,6 +253,10 @@ def _path(*parts: str) -> str:
 
 def _having(labels: Labels) -> list[str]:
     return [f"{name}={value}" for name, value in (labels or {}).items()]
+
+
+def _range(start: Time | None, end: Time | None) -> dict[str, str | None]:
+    return {"from": _time(start), "to": _time(end)}
 
 
 def _time(time: Time | None) -> str | None:

@@ -32,6 +32,8 @@ class Reference(NamedTuple):
     fringe: Ints
     """What is kept of each part."""
     medians: Floats
+    spreads: Floats
+    """Standard deviations in the core."""
     units: Floats
     steps: Floats
     """The least change that each feature is known to make."""
@@ -63,10 +65,12 @@ def choose(columns: Floats, factors: Floats) -> Reference:
     core, fringe = evenly(core, SAMPLE), evenly(fringe, round(NEIGHBOURS * FRINGE / SMALLEST_GROUP))
     centred = np.ascontiguousarray(columns[:, core]) - medians[:, None]
     centred -= centred.mean(axis=1, keepdims=True)
-    units = np.maximum(centred.std(axis=1), least_units)
+    spreads = centred.std(axis=1)
+    units = np.maximum(spreads, least_units)
     # A feature with little weight has as little say about the others.
     residuals = residual_map(centred * (factors / factors.max() / units)[:, None])
-    return Reference(order, core, fringe, medians, units, steps, residuals / units[: len(residuals), None] * units)
+    residuals = residuals / units[: len(residuals), None] * units
+    return Reference(order, core, fringe, medians, spreads, units, steps, residuals)
 
 
 def _least_unit_and_step(offsets: Floats, copies: Ints, median: float, varies: bool) -> tuple[float, float]:

@@ -116,8 +116,8 @@ class RecordsScorer:
         self._model = Model.of(columns, slots, reference.medians, weights, reference.residuals, k)
         _prepare(self._model.space)
         # A change in one feature counts twice in a score.
-        step = min(2 * float((reference.steps * weights).max()), FARTHEST)
-        self._level = self._fixed or threshold_of(self._scores(first + evenly(reference.order, SAMPLE)), step)
+        step, spread = (min(2 * float((of * weights).max()), FARTHEST) for of in (reference.steps, reference.spreads))
+        self._level = self._fixed or threshold_of(self._scores(first + evenly(reference.order, SAMPLE)), step, spread)
         fringe = first + reference.fringe
         self._model.strange[np.searchsorted(slots, fringe)] = self._scores(fringe) >= self._level
 

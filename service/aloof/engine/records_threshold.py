@@ -12,14 +12,16 @@ DOUBT = 2.5
 """A decay length from n scores is taken as this many times 1 / sqrt(n) longer."""
 QUIET_STEPS = 4
 """Counts that seldom vary show no tail. So many steps are no outlier, however rare."""
+UNSEEN = 200
+"""A few scores can miss the tail altogether. With n of them, UNSEEN / n spreads are no outlier."""
 
 
-def threshold_of(scores: Floats, step: float) -> float:
-    """`step` is what one step of the coarsest feature adds to a score.
+def threshold_of(scores: Floats, step: float, spread: float) -> float:
+    """`step` and `spread` are the most that one step, and one standard deviation, of any feature adds to a score.
 
     Outliers would raise the threshold over themselves. So start from the lowest nine tenths, and admit what they allow.
     """
-    scores, level = np.sort(scores), QUIET_STEPS * step
+    scores, level = np.sort(scores), max(QUIET_STEPS * step, UNSEEN * spread / len(scores))
     admitted, before = len(scores) - len(scores) // 10, 0
     while admitted > before:
         level = max(level, _beyond(scores[:admitted]) + step)
