@@ -115,7 +115,7 @@ def test_incidents_are_listed_by_label_and_shown(client, name):
 
 
 def test_backfill_preview_and_the_controls(client, network, pauses, name):
-    client.create(name, {**JUMPY, "group_by": ["host"]})
+    client.create(name, {**NEAREST, "group_by": ["host"], "alerting": {"threshold": 5, "resolve_after": 9}})
     network.faults, a = [None, "lose"], {"host": "a"}
     past = [{"time": at, "host": host, "x": at + 50 * (at == 3)} for host in "ab" for at in range(12)]
     loaded = client.backfill(name, past)
