@@ -11,17 +11,19 @@ import numpy as np
 
 from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
-from aloof.files.measures import Trial, measure
+from aloof.files.measures import Measures, Trial, measure
 from aloof.files.ranking import holding_all, rank_rows
 from aloof.files.recording import Recording, read_recording
 from aloof.files.source import Source
 from aloof.files.trials import replay_trial
-from aloof.files.truth import truth_in_column, truth_in_file
+from aloof.files.truth import Truth, truth_in_column, truth_in_file
 from aloof.model.verdicts import ALERT, OUTLIER, Findings
 from load_tests.report import print_table, progress
 from tests.support.engine import batch_of
 
 DEFAULTS = Config.read({})
+SENSITIVITIES = (0.8, 0.9, 1.0, 1.1, 1.25)
+FOLDS = 5
 SKAB_LEARNT = 400
 TABULAR_ROWS = 10_000
 # PyOD's IForest, the best of its KNN, LOF and IForest on average, on the same rows.
@@ -48,6 +50,11 @@ HEALTHY: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
         50 + 20 * np.sin(2 * np.pi * (np.arange(count) / MINUTES_A_DAY + random.random())), random.choice([0.5, 2, 5])
     ),
 }
+# No target covers these. They show where the defaults are less quiet.
+RESTLESS: dict[str, Callable[[np.random.Generator, int], np.ndarray]] = {
+    "log-normal": lambda random, count: random.lognormal(0, 0.5, count),
+    "a random walk": lambda random, count: random.normal(size=count).cumsum(),
+}
 # At the target, each of these meets 15 alerts. A short stream is mostly young, when little is known.
 STREAMS = [(300, 1_000), (15, 20_000)]
 SPIKES = 200
@@ -67,28 +74,51 @@ def files_in(folder: Path, pattern: str) -> list[Path]:
     return paths
 
 
-def nab(folder: Path) -> list[Row]:
-    trials = []
-    for path in files_in(folder / "nab", "*.csv"):
+def cross_validated(trials: dict[float, list[Trial]], merit: Callable[[Measures], float]) -> Measures:
+    """Each file at the sensitivity that is best on the folds that it is not in."""
+    files, chosen = range(len(trials[1.0])), []
+    for fold in range(FOLDS):
+        others = {level: [each[at] for at in files if at % FOLDS != fold] for level, each in trials.items()}
+        best = max(trials, key=lambda level, others=others: merit(measure(others[level])))
+        chosen += trials[best][fold::FOLDS]
+    return measure(chosen)
+
+
+def at_each_sensitivity(
+    folder: Path, truth_of: Callable[[Recording, Source], Truth], *learnt: int
+) -> dict[float, list[Trial]]:
+    trials: dict[float, list[Trial]] = {level: [] for level in SENSITIVITIES}
+    for path in files_in(folder, "*.csv"):
         recording = read_recording(source := Source(str(path), path), DEFAULTS)
-        trials.append(replay_trial(recording, DEFAULTS, truth_in_file(recording, source, folder / "nab/windows.json")))
-    found = measure(trials)
+        truth = truth_of(recording, source)
+        for level, each in trials.items():
+            each.append(replay_trial(recording, Config.read({"alerting": {"sensitivity": level}}), truth, *learnt))
+    return trials
+
+
+def nab(folder: Path) -> list[Row]:
+    trials = at_each_sensitivity(folder / "nab", lambda *file: truth_in_file(*file, folder / "nab/windows.json"))
+    found, across = measure(trials[1.0]), [measure(each).nab for each in trials.values()]
+    title = f"NAB score of `alert`, {len(trials[1.0])} files"
     return [
-        Row(f"NAB score of `alert`, {len(trials)} files", f"{found.nab:.1f}", "77", found.nab >= 77, "75.1 (ARTime)"),
+        Row(title, f"{found.nab:.1f}", "77", found.nab >= 77, "75.1 (ARTime)"),
         Row("NAB, windows found", f"{found.windows_found} of {found.windows}", peer="56 of 61"),
         Row("NAB, false alerts", f"{found.false_alerts}", peer="115"),
+        Row("NAB, over the sensitivities", f"{min(across):.1f} to {max(across):.1f}"),
+        Row("NAB, sensitivity cross-validated", f"{cross_validated(trials, lambda found: found.nab).nab:.1f}"),
     ]
 
 
 def skab(folder: Path) -> list[Row]:
-    recordings = [read_recording(Source(str(path), path), DEFAULTS) for path in files_in(folder / "skab", "*.csv")]
-    found = measure(
-        [replay_trial(each, DEFAULTS, truth_in_column(each, "anomaly"), SKAB_LEARNT) for each in recordings]
-    )
-    title, rate = f"SKAB F1 of `outlier`, {len(recordings)} files", found.false_alarm_rate
+    trials = at_each_sensitivity(folder / "skab", lambda each, _: truth_in_column(each, "anomaly"), SKAB_LEARNT)
+    found, across = measure(trials[1.0]), [measure(each).f1 for each in trials.values()]
+    title, rate = f"SKAB F1 of `outlier`, {len(trials[1.0])} files", found.false_alarm_rate
+    held_out = cross_validated(trials, lambda found: found.f1)
     return [
         Row(title, f"{found.f1:.3f}", "0.82", found.f1 >= 0.82, "0.75 (Conv_AE)"),
         Row("SKAB, false alarms", f"{rate:.1%}", "at most 15%", rate <= 0.15, "16.3%"),
+        Row("SKAB, F1 over the sensitivities", f"{min(across):.3f} to {max(across):.3f}"),
+        Row("SKAB, sensitivity cross-validated", f"{held_out.f1:.3f} with {held_out.false_alarm_rate:.1%}"),
     ]
 
 
@@ -122,13 +152,13 @@ def series_findings(values: np.ndarray) -> Findings:
 
 def healthy(_folder: Path) -> list[Row]:
     rows = []
-    for name, draw in HEALTHY.items():
-        for streams, length in STREAMS:
+    for name, draw in (HEALTHY | RESTLESS).items():
+        for streams, length in STREAMS if name in HEALTHY else STREAMS[1:]:
             draws = (draw(np.random.default_rng([length, seed]), length) for seed in range(streams))
             alerts = sum(np.count_nonzero(series_findings(values).flags & ALERT) for values in draws)
             rate = 1_000 * alerts / (streams * length)
             title = f"Healthy, alerts in 1,000 points: {name}, {streams} x {length:,}"
-            rows.append(Row(title, f"{rate:.3f}", "at most 0.05", rate <= 0.05))
+            rows.append(Row(title, f"{rate:.3f}", "at most 0.05" if name in HEALTHY else "", rate <= 0.05))
     return rows
 
 

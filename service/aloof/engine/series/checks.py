@@ -67,10 +67,12 @@ def _novelty(series: Series, feature: int, view: int, past: Floats, lately: floa
     unit = gauge.unit[view]
     gap, nearest = distance_to(past, value, ORDINARY * unit, series.scratch)
     if gap > 0.0:
-        anchor = gauge.middle[view]
-        if not _is_settled(series, feature) and abs(nearest - lately) < abs(nearest - anchor):
+        anchor, settled = gauge.middle[view], _is_settled(series, feature)
+        if not settled and abs(nearest - lately) < abs(nearest - anchor):
             anchor = lately
         unit = unit_at(gauge, view, nearest, lies_between(past, value), anchor, series.sigmas)
+        if view == LEVEL and not settled:
+            unit *= 1.2  # Its noise is measured on few levels, and may be understated.
     return gap, nearest, unit + _allowance(series.readings[feature], 2 * (ROW_LAG if view == ROW else SPAN))
 
 
