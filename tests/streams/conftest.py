@@ -16,6 +16,7 @@ def _short_waits(monkeypatch):
 @pytest.fixture
 def no_sweeper(monkeypatch):
     monkeypatch.setattr(runtime, "SWEEP_SECONDS", 600)
+    monkeypatch.setattr(runtime, "TICK_SECONDS", 600)
 
 
 @pytest.fixture

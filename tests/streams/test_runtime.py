@@ -111,7 +111,7 @@ def test_idle_streams_leave_memory_and_come_back_the_same(redis_url, start_app, 
     assert verdicts + results(post(app, "idle", points[500:])) == unbroken(single, "idle", LOF, points)
 
 
-def test_memory_and_redis_are_flat_once_the_window_is_full(redis_url, redis_server, start_app):
+def test_memory_and_redis_are_flat_once_the_window_is_full(no_sweeper, redis_url, redis_server, start_app):
     app, points = start_app(redis_url), traffic(400, "ab")
     unbroken(app, "web", {**LOF, "history": {"size": 500}, "alerting": {"threshold": 1e9}}, [])
 

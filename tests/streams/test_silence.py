@@ -89,6 +89,13 @@ def test_a_late_point_ends_a_silence_and_its_gap_is_not_reported_again(wait_minu
     assert [it["ending"] for it in incidents(sqlite_api, "web")] == ["recovered"]
 
 
+def test_a_silence_after_the_last_possible_time_is_reported(wait_minutes, sqlite_api):
+    Feed(sqlite_api, stale_after="10m")
+    results(post(sqlite_api, "web", {"time": "9999-12-31T23:59:00Z", "x": 1}))
+    wait_minutes(11)
+    assert wait_for(lambda: incidents(sqlite_api, "web"))[0]["began"].startswith("9999-12-31T23:59:59")
+
+
 def test_senders_get_time_to_come_back_after_a_start(wait_minutes, monkeypatch, sqlite_api):
     monkeypatch.setattr(service, "GRACE", 60_000_000)
     Feed(sqlite_api, stale_after="10m").send([50])

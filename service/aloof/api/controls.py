@@ -25,7 +25,7 @@ Time = str | float | int | None
 
 class Selection(Section):
     labels: dict[FieldName, str | int | float] = Field(
-        {}, max_length=limits.FIELDS, description="Only entities with these labels, as with the parameter `label`."
+        {}, max_length=64, description="Only entities with these labels, as with the parameter `label`."
     )
 
 

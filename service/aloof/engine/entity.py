@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from aloof.engine.config import Config
 from aloof.engine.counters import Counters
-from aloof.engine.incidents import Tracker, TrackerState
+from aloof.engine.incidents import Tracker
 from aloof.engine.roster import Roster, in_order
 from aloof.engine.rules import blame_of, hold_back, muted_by
 from aloof.engine.scorer import ScorerState
+from aloof.engine.tracker_state import TrackerState
 from aloof.engine.window import FUTURE, LEFT, SEEDING, STREAK, Points, Window, WindowState
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Batch, Labels, field_key

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from aloof.engine import runs
@@ -11,54 +10,19 @@ from aloof.engine.baselines import REMEMBERED, Baseline, band_of
 from aloof.engine.clock import ELAPSED, NEWEST, keep_time, step_to
 from aloof.engine.levels import LEVEL_POINTS, TRAIL, is_displaced, level_of, move_of
 from aloof.engine.runs import CALM_SEQ, HEARD, IDLE, NEVER, OPEN, PENDING, PHASE, SETTLING, TRAILED
+from aloof.engine.tracker_state import Run, TrackerState
 from aloof.engine.window import NO_TIME
-from aloof.model.arrays import Floats, Ints
+from aloof.model.arrays import Ints
 from aloof.model.batch import Labels
 from aloof.model.config import StreamConfig
 from aloof.model.controls import Mute
 from aloof.model.explanations import explanation_of
 from aloof.model.incidents import Incident, IncidentChange
-from aloof.model.replies import Ending, Explanation
+from aloof.model.replies import Ending
 from aloof.model.verdicts import Verdicts
 
 SETTLE_POINTS = 150
 """A level that the detector has grown used to has to last this long to be a new baseline. Until then it may recover."""
-
-
-class Run(Struct, frozen=True):
-    """What the marks do not hold of a group of outliers."""
-
-    first_seq: int
-    began: int
-    trailed: int
-    earlier: Floats
-    """The trail before its first outlier, oldest first."""
-    explained_seq: int = -1
-    explanation: Explanation | None = None
-    feature: str = ""
-    peak: float | None = None
-    """The feature most to blame, and its value at the strangest point."""
-    settling: Baseline | None = None
-
-
-class TrackerState(Struct):
-    marks: Ints
-    peak: Floats
-    """One number: the run's highest severity."""
-    features: tuple[str, ...]
-    trail: Floats
-    """A ring of the latest points, learnt or not."""
-    opened: int = 0
-    run: Run | None = None
-    silence: Incident | None = None
-    baselines: tuple[Baseline, ...] = ()
-
-    @classmethod
-    def new(cls) -> "TrackerState":
-        return cls(runs.new_marks(), np.zeros(1), (), np.empty((0, 0)))
-
-    def copy(self) -> "TrackerState":
-        return replace(self, marks=self.marks.copy(), peak=self.peak.copy(), trail=self.trail.copy())
 
 
 class Tracker:
@@ -197,7 +161,7 @@ class Tracker:
         state, marks = self.state, self._marks
         keep_time(marks, time, arrived)
         changes = self._end("new_baseline" if self._settles(state.run, seq) else "recovered", seq) if state.run else []
-        earlier = self._trail() if len(state.trail) else state.trail
+        earlier = state.latest() if len(state.trail) else state.trail
         state.run = Run(seq, min(time, int(marks[NEWEST])), int(marks[TRAILED]), earlier)
         marks[PHASE], marks[runs.OUTLIERS], marks[runs.LATEST], state.peak[0] = PENDING, 0, NO_TIME, 0.0
         return changes
@@ -211,8 +175,14 @@ class Tracker:
 
     def _calm(self, seq: int) -> list[tuple[Incident, int]]:
         run = self.state.run
-        if not run or self._marks[PHASE] == PENDING or not self._settles(run, seq):
+        if not run or self._marks[PHASE] == PENDING:
             return self._end("recovered", seq)
+        if not self._settles(run, seq):
+            if run.is_back or not run.settling:
+                return self._end("recovered", seq)
+            # The way back may bring outliers of its own, and they belong here.
+            self.state.run, self._marks[CALM_SEQ] = replace(run, is_back=True), seq + LEVEL_POINTS
+            return []
         if seq - run.first_seq >= SETTLE_POINTS:
             return self._end("new_baseline", seq)
         self._marks[PHASE], self._marks[CALM_SEQ] = SETTLING, seq + LEVEL_POINTS // 2
@@ -224,7 +194,7 @@ class Tracker:
         state, marks = self.state, self._marks
         if run.peak is None or run.feature not in state.features or not len(state.trail):
             return False
-        trail, at, since = self._trail(), state.features.index(run.feature), int(marks[TRAILED]) - run.trailed
+        trail, at, since = state.latest(), state.features.index(run.feature), int(marks[TRAILED]) - run.trailed
         latest = trail[-(min(int(marks[runs.QUIET]), LEVEL_POINTS) or LEVEL_POINTS) :]
         level = level_of(latest[:, at])
         if not is_displaced(run.earlier[:, at], trail[:, at], since, level, run.peak, bool(run.settling)):
@@ -239,13 +209,16 @@ class Tracker:
             if is_real or name == run.feature:
                 moves[name] = move
         baseline = Baseline(incident, run.feature, dict(sorted(moves.items())), seq, int(marks[ELAPSED]))
-        state.run = replace(run, settling=baseline)
+        state.run = replace(run, settling=baseline, is_back=False)
         return True
 
     def _end(self, ending: Ending, seq: int, time: int = NO_TIME) -> list[tuple[Incident, int]]:
         """Drop the run or the silence, and resolve it if it had opened."""
         state, marks, incident = self.state, self._marks, self.open_incident
-        settling, state.run, state.silence = state.run and state.run.settling, None, None
+        run, state.run, state.silence = state.run, None, None
+        settling = run and run.settling
+        if run and incident and ending == "recovered":
+            state.erase(int(marks[TRAILED]) - run.trailed, min(LEVEL_POINTS // 2, int(marks[runs.QUIET])))
         marks[PHASE], marks[runs.SILENT], marks[CALM_SEQ] = IDLE, 0, 0
         if not incident:
             return []
@@ -260,7 +233,7 @@ class Tracker:
     def _review(self, seq: int) -> list[Incident]:
         """Returns the incidents whose new baselines have just been left."""
         state, marks, kept, returned = self.state, self._marks, [], []
-        latest = self._trail(LEVEL_POINTS)
+        latest = state.latest(LEVEL_POINTS)
         for old in state.baselines:
             level = level_of(latest[:, state.features.index(old.feature)])
             if new := old.reviewed(level, seq, int(marks[ELAPSED]), int(marks[NEWEST]), self._config.window.size):
@@ -278,35 +251,13 @@ class Tracker:
 
     def _explain(self, run: Run, part: Verdicts, first_seq: int) -> None:
         if self._marks[runs.OUTLIERS] and (seq := int(self._marks[runs.PEAK_SEQ])) != run.explained_seq:
-            explanation = explanation_of(part, seq - first_seq)
+            explanation = part.explained[seq - first_seq] = explanation_of(part, seq - first_seq)
             lead = explanation.features[0]
             # The way back may be stranger still, and must not be taken for the fault.
             feature, peak = (run.feature, run.peak) if run.settling else (lead.name, lead.value)
             self.state.run = replace(run, explained_seq=seq, explanation=explanation, feature=feature, peak=peak)
 
-    def _trail(self, points: int = TRAIL) -> Floats:
-        """Oldest first."""
-        trailed = int(self._marks[TRAILED])
-        return self.state.trail.take(np.arange(trailed - points, trailed) % TRAIL, axis=0)
-
     def fit(self, features: tuple[str, ...]) -> None:
         """Follow a change of features, or of the stream's kind. Records have no levels."""
-        state, length = self.state, TRAIL if self._config.kind == "series" else 0
-
-        def fitted(table: Floats) -> Floats:
-            columns = np.full((length, len(features)), np.nan)
-            for at, name in enumerate(features if len(table) == length else ()):
-                if name in state.features:
-                    columns[:, at] = table[:, state.features.index(name)]
-            return columns
-
-        def fits(baseline: Baseline | None) -> bool:
-            return bool(length and baseline and baseline.moves.keys() <= set(features))
-
-        if (features, length) != (state.features, len(state.trail)):
-            if run := state.run:
-                settling = run.settling if fits(run.settling) else None
-                state.run = replace(run, earlier=fitted(run.earlier), settling=settling)
-                self._marks[PHASE] = min(self._marks[PHASE], SETTLING if settling else OPEN)
-            state.trail, state.features = fitted(state.trail), features
-        self._remember(list(filter(fits, state.baselines)))
+        self.state.fit(features, TRAIL if self._config.kind == "series" else 0)
+        self._remember(self.state.baselines)

@@ -37,8 +37,8 @@ def level_of(values: Floats) -> float:
 
 
 def level_before(earlier: Floats) -> float:
-    level = level_of(earlier[-2 * LEVEL_POINTS : -LEVEL_POINTS])
-    return level if level == level else level_of(earlier)
+    stretches = earlier[-2 * LEVEL_POINTS : -LEVEL_POINTS], earlier[-LEVEL_POINTS:], earlier
+    return next((level for level in map(level_of, stretches) if level == level), nan)
 
 
 def is_displaced(earlier: Floats, trail: Floats, since: int, level: float, peak: float, was_displaced: bool) -> bool:
@@ -46,15 +46,17 @@ def is_displaced(earlier: Floats, trail: Floats, since: int, level: float, peak:
 
     A third of the way to the peak is enough, because the peak is the worst of many noisy values.
     """
-    before = level_before(earlier)
+    before, during = level_before(earlier), trail[-since:]
+    # The strangest point may be strange only for what came before it.
+    peak = max(peak, float(np.fmax.reduce(during)), float(np.fmin.reduce(during)), key=lambda it: abs(it - before))
     sign, enough = (1 if peak > before else -1), abs(peak - before) / 3
     moved = sign * (level - before)
     if not (moved > enough or was_displaced):
         return False
     # A feature with a cycle or a trend moves by itself. Then only changes quicker than its own tell.
     blocks, reach = _blocks(earlier[:-LEVEL_POINTS]), since + 2 * LEVEL_POINTS
-    steps = np.diff(_blocks(trail[-reach:]))
-    sudden = sign * float(steps[np.abs(steps) > 2 * _usual_change(blocks, 1)].sum())
+    by_blocks = sign * _sudden_change(_blocks(trail[-reach:]), blocks)
+    sudden = min(by_blocks, sign * _sudden_change(_present(trail[-reach:]), _present(earlier)))
     if reach > len(trail):  # The onset is out of sight, so look for the way back.
         return moved > enough and sudden > -enough
     drift = _drift(blocks, reach)
@@ -64,12 +66,22 @@ def is_displaced(earlier: Floats, trail: Floats, since: int, level: float, peak:
 def move_of(earlier: Floats, since: int, level: float) -> tuple[Move, bool]:
     """Also says whether it is more than the feature moves by itself."""
     before, drift = level_before(earlier), _drift(_blocks(earlier[:-LEVEL_POINTS]), since + 2 * LEVEL_POINTS)
-    scatter = 2 * _usual_change(earlier[~np.isnan(earlier)], 1)  # 4.7 standard deviations of Gaussian noise.
+    scatter = 2 * _usual_change(_present(earlier), 1)  # 4.7 standard deviations of Gaussian noise.
     return Move(before, level, max(scatter, drift, abs(level - before) / 10)), abs(level - before) > drift
 
 
+def _present(values: Floats) -> Floats:
+    return values[~np.isnan(values)]
+
+
+def _sudden_change(values: Floats, usual: Floats) -> float:
+    """The sum of those steps that are far larger than the usual ones."""
+    steps = np.diff(values)
+    return float(steps[np.abs(steps) > 2 * _usual_change(usual, 1)].sum())
+
+
 def _blocks(values: Floats) -> Floats:
-    present = values[~np.isnan(values)]
+    present = _present(values)
     ordered = np.sort(present[len(present) % BLOCK :].reshape(-1, BLOCK))
     return (ordered[:, BLOCK // 2 - 1] + ordered[:, BLOCK // 2]) / 2
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 
@@ -20,12 +21,16 @@ SET_ASIDE = "aloof.batch.set_aside"
 
 
 def _event(kind: str, stream: str, time: int, data: dict[str, Any]) -> CloudEvent:
-    data = {"stream": stream, **data}
+    content = msgspec.json.encode({"stream": stream, **data})
     # An id made from the content is the same whichever process writes the event, and when.
-    identity = hashlib.blake2b(msgspec.json.encode((kind, time, data)), digest_size=16).hexdigest()
-    return CloudEvent(
-        "1.0", identity, f"/v1/streams/{quote(stream, safe='')}", kind, rfc3339(time), "application/json", data
-    )
+    identity = hashlib.sha256(f"{kind} {time} ".encode() + content).hexdigest()[:32]
+    encoded: Any = msgspec.Raw(content)
+    return CloudEvent("1.0", identity, _source(stream), kind, rfc3339(time), "application/json", encoded)
+
+
+@lru_cache(maxsize=1024)
+def _source(stream: str) -> str:
+    return f"/v1/streams/{quote(stream, safe='')}"
 
 
 def events_of(

@@ -57,7 +57,7 @@ def _results(part: Verdicts, explain: bool) -> list[Result]:
         if any_absent:
             result.missing = [part.features[column] for column in absent[at].nonzero()[0]] or None
         if result.outlier or result.rule or (explain and not np.isnan(findings.score[at])):
-            result.explanation = explanation_of(part, at)
+            result.explanation = part.explained.get(at) or explanation_of(part, at)
     return results
 
 

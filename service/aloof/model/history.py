@@ -49,8 +49,8 @@ class Run(Struct):
     def extend(self, batch: Batch, verdicts: Verdicts, skip: int) -> None:
         """Add the points of these verdicts, but for the first `skip`."""
         findings, rows, seqs = verdicts.findings, verdicts.rows[skip:], verdicts.seqs[skip:]
-        times = batch.times[verdicts.rows]
-        flags = findings.flags | (times == batch.arrived) * UNTIMED
+        times, flags = batch.times[verdicts.rows], findings.flags.astype(np.int64)
+        flags[times == batch.arrived] += UNTIMED
         # Whole numbers travel as their bits, so that one call lays out the rows.
         verdict = (times.view(np.float64), findings.score, findings.severity, flags.view(np.float64))
         columns = [

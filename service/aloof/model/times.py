@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -11,6 +12,7 @@ DAY = 24 * HOUR
 DURATION_PATTERN = r"^([0-9]{1,9}(\.[0-9]{1,6})?(ms|s|m|h|d|w))+$"
 _UNITS = {"ms": SECOND // 1000, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TO_THE_END = datetime.max.replace(tzinfo=UTC) - _EPOCH
 
 
 def duration(text: str) -> int:
@@ -18,5 +20,7 @@ def duration(text: str) -> int:
     return round(sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(r"([0-9.]+)([a-z]+)", text)))
 
 
+@lru_cache(maxsize=16)  # An incident and its events repeat a few times.
 def rfc3339(time: int) -> str:
-    return (_EPOCH + timedelta(microseconds=time)).isoformat().replace("+00:00", "Z")
+    """A time that was worked out, such as the start of a silence, stops at the end of the year 9999."""
+    return (_EPOCH + min(timedelta(microseconds=time), _TO_THE_END)).isoformat().replace("+00:00", "Z")

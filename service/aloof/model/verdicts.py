@@ -8,6 +8,7 @@ from msgspec import Struct
 from aloof.model.arrays import Flags, Floats, Ints
 from aloof.model.batch import Labels
 from aloof.model.incidents import Incident, IncidentChange
+from aloof.model.replies import Explanation
 
 SCORED, OUTLIER, ALERT = 1, 2, 4
 RULE = 8 | 16 | 32  # Which rule held the point back, if any.
@@ -81,6 +82,8 @@ class Verdicts(Struct, frozen=True):
     """In the order in which they happened."""
     returned: list[Incident] = []
     """Incidents that had ended as new baselines, and whose levels went back among these points."""
+    explained: dict[int, Explanation] = {}
+    """By place, those that incidents have already needed."""
 
 
 class Ranking(Struct, frozen=True):

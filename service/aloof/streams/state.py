@@ -138,7 +138,8 @@ class StreamState:
         changes = sorted((change for part in parts for change in part.incidents), key=lambda change: change.row)
         grown = (pipeline.entities[part.labels].tracker.open_incident for part in parts if len(part.blame))
         incidents = [change.incident for change in changes]
-        notes = self._ledger.record(incidents, [*(it for part in parts for it in part.returned), *filter(None, grown)])
+        revised = [*(incident for part in parts for incident in part.returned), *filter(None, grown)]
+        notes = self._ledger.record(incidents, revised) if incidents or revised else {}
         checkpoint = self._checkpoint() if entry.checkpoint else None
         if not answer:
             return Applied(Outcome(self.cursor), None)

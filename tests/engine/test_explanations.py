@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+
+from aloof.model.explanations import explanation_of
+from tests.support.engine import Stream
+
+
+@pytest.mark.parametrize(
+    ("window", "point", "summary"),
+    [
+        ([0.30, 0.32], 0.93, "a is 0.93, above the expected 0.31 (0.3 to 0.32)"),
+        ([40, 40], 39.99, "a is 39.99, below the expected 40"),
+        ([4e9, 4e9 + 2], 4e9 + 30, "a is 4000000030, above the expected 4000000001 (4000000000 to 4000000002)"),
+        ([1e-12, 3e-12], -1e100, "a is -1e+100, below the expected 2e-12 (1e-12 to 3e-12)"),
+        ([0, 0], 0, "a is 0, near the expected 0"),
+        ([[1, 5, 7], [1, 5, 7]], [9, 5, -2], "b c is -2, below the expected 7; a is 9, above the expected 1"),
+    ],
+)
+def test_a_summary_names_the_blamed_features_with_enough_digits(window, point, summary):
+    stream = Stream.textbook({"name": "knn", "k": 2}, 10, alerting={"threshold": 0.001})
+    names = ["a", "b", "b\nc"][: np.size(point)]
+    (part,) = stream.verdicts([*window, point], names=names)
+    assert explanation_of(part, 2).summary == summary
