@@ -26,7 +26,7 @@ async def readiness(request: Request) -> dict[str, str]:
     runtime = runtime_of(request)
     await runtime.check_store()
     if not runtime.kernels_ready.is_set():
-        raise Unavailable("The engine is compiling or loading.", "A first start takes about half a minute.")
+        raise Unavailable("The engine is compiling or loading.", "A first start takes about a minute.")
     return {"status": "ready"}
 
 

@@ -11,11 +11,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
-from numba.core import event
 
 from aloof.cli.console import progress_bar, refusals, say
 from aloof.engine.config import Config
-from aloof.engine.warm_up import _FirstCompilation
+from aloof.engine.warm_up import announcing_compilation
 from aloof.files.columns import describe_columns
 from aloof.files.recording import Recording, read_recording
 from aloof.files.source import Source
@@ -35,7 +34,7 @@ def session(files: Sequence[str], options: dict[str, Any]) -> Iterator[list[Sour
         sys.stdout.reconfigure(encoding=None if options["form"] == "table" else "utf-8", errors="backslashreplace")
     reading = ReadOptions(options["date_order"], options["decimal"])
     with refusals(), ExitStack() as stack:
-        stack.enter_context(event.install_listener("numba:compile", _FirstCompilation(partial(say, _COMPILING))))
+        stack.enter_context(announcing_compilation(partial(say, _COMPILING)))
         yield [
             Source("Standard input" if file == "-" else file, _regular(file, stack), reading, encoding)
             for file in files

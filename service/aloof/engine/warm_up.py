@@ -1,6 +1,7 @@
 """Has every kernel compiled, or loaded from the cache, before a user has to wait for it."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,16 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
         pass
 
 
+def announcing_compilation(announce: Callable[[], None]) -> AbstractContextManager[None]:
+    """Calls `announce` once, if a kernel has to be compiled."""
+    listening: AbstractContextManager[None] = event.install_listener("numba:compile", _FirstCompilation(announce))
+    return listening
+
+
 def load_kernels(on_compiling: Callable[[], None] = lambda: None) -> None:
     values = np.arange(32.0).reshape(-1, 1)
     batch = Batch(0, np.arange(32), ("x_total",), values, [()], np.zeros(32, np.int32), {}, {})
-    with event.install_listener("numba:compile", _FirstCompilation(on_compiling)):
+    with announcing_compilation(on_compiling):
         for config in _CONFIGS:
             pipeline = Pipeline(Config.read(config))
             pipeline.ingest(batch)

@@ -91,7 +91,7 @@ class Runtime:
 
     def _load_kernels(self) -> None:
         started = perf_counter()
-        load_kernels(lambda: log.info("First start: compiling the engine, which takes about half a minute."))
+        load_kernels(lambda: log.info("First start: compiling the engine, which takes about a minute."))
         log.info("Ready after %.1f s.", perf_counter() - started)
         self._listening_since = monotonic()
         self.kernels_ready.set()
