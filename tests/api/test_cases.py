@@ -274,3 +274,12 @@ def test_a_counter_resets(case):
     assert not where(verdicts, "outlier")
     assert min(case.members()) >= 0
     assert case.send([5000], step=10)[0]["alert"]
+
+
+@each_detector
+def test_an_ordinary_point_is_explained_on_request(case, config):
+    case.configure(**config)
+    values = noise(300)
+    case.send(values)
+    (verdict,) = results(case.http.post(f"{case.url}/score?explain=true", json={"x": 0.5}))
+    assert verdict["explanation"]["neighbours"][0]["values"]["x"] == pytest.approx(0.5, abs=0.05)

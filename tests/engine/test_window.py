@@ -107,3 +107,12 @@ def test_frequent_outliers_do_not_raise_the_threshold_over_themselves(name):
     points[::33] *= 30 / np.linalg.norm(points[::33], axis=1, keepdims=True)
     flags = Stream(kind="records", detector={"name": name}, window={"size": 600}).ingest(points, column="flags")
     assert (flags[::33][5:] & OUTLIER).all()
+
+
+@pytest.mark.parametrize("points", [100, 300, 3000])
+@pytest.mark.parametrize("detector", [{"name": "knn"}, {"name": "knn", "k": 3}, {"name": "lof"}], ids=str)
+def test_ten_sigma_in_one_feature_is_over_the_threshold(detector, points):
+    for seed in range(10):
+        stream = Stream(detector=detector)
+        stream.ingest(np.random.default_rng(seed).normal(size=points))
+        assert stream.score([10], column="flags")[0] & OUTLIER

@@ -5,9 +5,9 @@ import re
 from functools import partial
 from typing import Annotated, Literal
 
-import pydantic_core
 from fastapi import Path, Query, Request, Response
 
+from aloof.formats.json_bodies import parse_json
 from aloof.formats.read import read_table
 from aloof.formats.table import ReadOptions, Table
 from aloof.formats.times import parse_time
@@ -76,7 +76,7 @@ async def read_points(request: Request, body: bytes, options: ReadOptions) -> Ta
 async def read_settings(request: Request) -> object:
     body = await read_body(request, limits.CONFIG_BYTES, "Send only settings here, and points to /points.")
     try:
-        return pydantic_core.from_json(body.decode("utf-8-sig").strip() or "{}")
+        return parse_json(body.decode("utf-8-sig").strip() or "{}")
     except ValueError as failure:
         raise Unreadable(f"The body is not JSON: {failure}.", "Send a JSON object.") from None
 

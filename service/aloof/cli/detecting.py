@@ -32,7 +32,7 @@ def run(file: str, every_row: bool, explain: bool, options: dict[str, Any]) -> N
     ((_, config, _),) = candidates(options, "series")
     form = options["form"]
     with session([file], options) as (source,), refusals(source.name):
-        replay = Replay(recording := read_aloud(source, config), config)
+        replay = Replay(recording := read_aloud(source, config), config, explain)
         if options["plot"]:
             from aloof.files.plots.timeline import Timeline
 
@@ -41,9 +41,9 @@ def run(file: str, every_row: bool, explain: bool, options: dict[str, Any]) -> N
             if not every_row:
                 replay.run(progress)
             elif form == "json":
-                _write_results(replay.steps(progress), explain)
+                _write_results(replay.steps(progress))
             else:
-                _write_verdicts(form, recording, replay.steps(progress), explain)
+                _write_verdicts(form, recording, replay.steps(progress))
         incidents = replay.incidents()
         if options["plot"]:
             timeline.draw(
@@ -71,19 +71,19 @@ def _sum_up(replay: Replay, incidents: int) -> None:
         say(f"{counted(warming, 'row')} went to warm-up.")
 
 
-def _write_results(steps: Steps, explain: bool) -> None:
+def _write_results(steps: Steps) -> None:
     for start, batch, parts in steps:
-        results = msgspec.json.encode(results_of(batch, parts, explain))
+        results = msgspec.json.encode(results_of(batch, parts))
         write_json((b"," if start else b'{"results":[') + results[1:-1])
     write_json(b"]")
 
 
-def _write_verdicts(form: str, recording: Recording, steps: Steps, explain: bool) -> None:
+def _write_verdicts(form: str, recording: Recording, steps: Steps) -> None:
     columns = PointColumns(recording, recording.features(), with_carried=form == "csv")
 
     def blocks() -> Iterator[list[Column]]:
         for part, (_, batch, verdicts) in enumerate(steps):
-            results = results_of(batch, verdicts, explain)
+            results = results_of(batch, verdicts)
             feature, _, *usual = zip(*(_blame(result.explanation) for result in results), strict=True)
             verdict = (list(map(attrgetter(name), results)) for name in Verdict.__struct_fields__)
             yield [*columns.block(part), *verdict, feature, *usual]

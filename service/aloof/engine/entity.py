@@ -222,7 +222,7 @@ class Entity:
         judged = values if given.rated is given.sent else _columns(given.rated, batch.features, features)
         seqs = np.full(len(rows), self.seen) if read_only else np.arange(self.seen, self.seen + len(rows))
         points, findings = (
-            Points(judged, batch.times[rows], seqs, batch.arrived, read_only, True),
+            Points(judged, batch.times[rows], seqs, batch.arrived, read_only, True, batch.explain),
             Findings.blank(*values.shape),
         )
         if batch.past is not None:

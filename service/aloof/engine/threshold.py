@@ -30,18 +30,19 @@ class Threshold(NamedTuple):
 
 
 @inner
-def observe(threshold: Threshold, score: float, scratch: Floats) -> None:
+def observe(threshold: Threshold, score: float, across: float, scratch: Floats) -> None:
+    """`across` says how many neighbourhoods the window is wide."""
     counts = threshold.counts
     threshold.scores[counts[0] % REMEMBERED] = score
     counts[0] += 1
     if counts[0] >= counts[1] and not threshold.fixed:
         held = min(counts[0], REMEMBERED)
         counts[1] = counts[0] + held // 8
-        threshold.level[0] = _estimate(copy_into(scratch[:held], threshold.scores[:held]), threshold.floor)
+        threshold.level[0] = _estimate(copy_into(scratch[:held], threshold.scores[:held]), threshold.floor, across)
 
 
 @inner
-def _estimate(scores: Floats, floor: float) -> float:
+def _estimate(scores: Floats, floor: float, across: float) -> float:
     # Outliers would raise the threshold over themselves. So first leave out what the bulk of the scores calls absurd.
     middle, upper = max(quantile(scores, 0.5), 1e-150), max(quantile(scores, 0.9), 1e-150)
     absurd, kept = max(2 * floor, 2 * upper * (upper / middle) ** 2), 0
@@ -51,4 +52,6 @@ def _estimate(scores: Floats, floor: float) -> float:
     middle, upper, top = quantile(scores[:kept], 0.5), quantile(scores[:kept], 0.9), quantile(scores[:kept], 0.99)
     # With few features, scores have a far heavier tail than with many, and the threshold has to lie further out.
     heaviness = min((top - upper) / max(upper - middle, 1e-150), 8.0)
-    return max(floor, 1.5 * top, top + 3 * heaviness * (top - upper), 1e-150)
+    # But never by more than the whole window's radius, for a distance, or than the floor, for a ratio.
+    furthest = 1.5 * top + (floor if floor else 1.5 * middle * across)
+    return max(floor, 1.5 * top, min(top + 3 * heaviness * (top - upper), furthest), 1e-150)

@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
-from typing import cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -18,14 +16,13 @@ from aloof.model.errors import AloofError
 from aloof.model.incidents import Incident
 from aloof.model.verdicts import Verdicts
 from aloof.streams.admission import admit
-from aloof.streams.state import StreamState
 
 
 class Replay:
     """Keeps each row's score, severity and flags, and the incidents."""
 
-    def __init__(self, recording: Recording, config: Config) -> None:
-        self.recording, self.pipeline = recording, Pipeline(config)
+    def __init__(self, recording: Recording, config: Config, explain: bool = False) -> None:
+        self.recording, self.pipeline, self._explain = recording, Pipeline(config), explain
         self.score, self.severity = np.full((2, len(recording)), np.nan)
         self.flags = np.zeros(len(recording), np.uint8)
         self.watchers: list[Callable[[int, Verdicts], None]] = []
@@ -37,7 +34,8 @@ class Replay:
         self, progress: Progress = unwatched, learn_first: int | None = None
     ) -> Iterator[tuple[int, Batch, list[Verdicts]]]:
         """Each batch, with its first row and its verdicts. After `learn_first` rows nothing more is learnt."""
-        for start, batch in _cut(self.recording, learn_first):
+        for start, part_of_file in _cut(self.recording, learn_first):
+            batch = replace(part_of_file, explain=self._explain)
             if start == learn_first:
                 self.pipeline.configure(self.pipeline.config.patched({"learn": "none"}))
             self._admit(start, batch)
@@ -75,9 +73,8 @@ class Replay:
         return self.flags & flag > 0
 
     def _admit(self, start: int, batch: Batch) -> None:
-        stream = SimpleNamespace(pipeline=self.pipeline, reachable_entities=len(self.pipeline.entities))
         try:
-            admit(batch, cast(StreamState, stream))
+            admit(batch, self.pipeline, len(self.pipeline.entities))
         except AloofError as error:
             row = start + (error.row or 0)
             if spells_time(self.recording.point(row).labels.get(error.field or "", "")):

@@ -32,11 +32,11 @@ def _verdict_columns(seqs: Ints, scores: np.ndarray, severities: np.ndarray, fla
     return (column.tolist() for column in columns)
 
 
-def results_of(batch: Batch, parts: Sequence[Verdicts], explain: bool) -> list[Result]:
+def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
     """In the batch's order."""
     results: list[Any] = [None] * len(batch)
     for part in parts:
-        for row, result in zip(part.rows.tolist(), _results(part, explain), strict=True):
+        for row, result in zip(part.rows.tolist(), _results(part, batch.explain), strict=True):
             results[row] = result
         for row, unused in part.unused.items():
             results[row].warming = list(unused)

@@ -43,6 +43,8 @@ class Batch(Struct, frozen=True):
     carried: dict[str, list[Cell]]
     """Fields that only travel with the point. The id is under "id", however the sender spelt that."""
     new_fields: Fields
+    explain: bool = False
+    """Whether every point is to be explained, and not only outliers."""
     past: Ints | None = None
     """For points that are replayed from history, the flags that they have there."""
 

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 
 
 class Diverged(Exception):

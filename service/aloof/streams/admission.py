@@ -9,7 +9,6 @@ from aloof.engine.pipeline import Pipeline
 from aloof.model import limits
 from aloof.model.batch import Batch, field_key
 from aloof.model.errors import InvalidInput, TooLarge
-from aloof.streams.state import StreamState
 
 SUSPECT_FROM = 100
 """How many values it takes to suspect a label."""
@@ -24,14 +23,14 @@ _FLEET = re.compile(
 )
 
 
-def admit(batch: Batch, state: StreamState) -> None:
-    pipeline = state.pipeline
+def admit(batch: Batch, pipeline: Pipeline, entities: int) -> None:
+    """`entities` counts those that take up room."""
     newcomers = [at for at, labels in enumerate(batch.entities) if labels not in pipeline.entities]
     if not newcomers:
         return
     if pipeline.config.group_by is None and len(newcomers) >= NEARLY_ALL * len(batch) and not _is_snapshot(batch):
         _refuse_ever_new_label(batch, pipeline, newcomers[-1])
-    if (room := max(limits.ENTITIES - state.reachable_entities, 0)) < len(newcomers):
+    if (room := max(limits.ENTITIES - entities, 0)) < len(newcomers):
         raise _too_many_entities(batch, newcomers[room])
 
 

@@ -13,7 +13,6 @@ from aloof.model.replies import Judgement
 class PointsEntry(Struct, frozen=True, tag="points"):
     batch: Batch
     key: str | None
-    explain: bool
     checkpoint: bool
     """The appender decides, so that every process takes its checkpoints at the same entries."""
     backfill: bool

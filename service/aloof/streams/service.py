@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from aloof.engine.config import Config
 from aloof.formats.batches import to_batch
@@ -48,11 +49,11 @@ class Streams:
         arrived = now()
 
         def prepare(state: StreamState) -> Proposal | bytes:
-            batch = _batch(table, state, arrived)
+            batch = _batch(table, state, arrived, explain)
             if not len(batch):
                 return state.backfilled(0, 0) if backfill else msgspec.json.encode(Results([]))
-            admit(batch, state)
-            entry = PointsEntry(batch, claim.key if claim else None, explain, state.checkpoint_due(batch), backfill)
+            admit(batch, state.pipeline, state.reachable_entities)
+            entry = PointsEntry(batch, claim.key if claim else None, state.checkpoint_due(batch), backfill)
             return Proposal(entry, revises=bool(batch.new_fields))
 
         async def propose(state: StreamState) -> Proposal | bytes:
@@ -64,8 +65,8 @@ class Streams:
 
     async def score(self, name: str, table: Table, explain: bool) -> bytes:
         def score(state: StreamState) -> bytes:
-            admit_for_scoring(batch := _batch(table, state, now()))
-            return msgspec.json.encode(Results(results_of(batch, state.pipeline.score(batch), explain)))
+            admit_for_scoring(batch := _batch(table, state, now(), explain))
+            return msgspec.json.encode(Results(results_of(batch, state.pipeline.score(batch))))
 
         return await self._read(name, lambda state: self._workers.engine("score", partial(score, state)))
 
@@ -216,8 +217,8 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
-def _batch(table: Table, state: StreamState, arrived: int) -> Batch:
-    return to_batch(table, state.pipeline.fields, state.pipeline.config, arrived)
+def _batch(table: Table, state: StreamState, arrived: int, explain: bool) -> Batch:
+    return replace(to_batch(table, state.pipeline.fields, state.pipeline.config, arrived), explain=explain)
 
 
 def _configuring(state: StreamState, config: Config) -> Proposal | bytes:

@@ -147,7 +147,7 @@ class StreamState:
         if entry.backfill:
             events, reply = [], self.backfilled(len(batch), outliers)
         else:
-            results = results_of(batch, parts, entry.explain)
+            results = results_of(batch, parts)
             events = [self._stored(event) for event in events_of(self.name, batch, results, changes)]
             reply = msgspec.json.encode(Results(results))
         kept = (entry.key, zlib.compress(reply, 1)) if entry.key else None
