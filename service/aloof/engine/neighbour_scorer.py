@@ -226,8 +226,8 @@ def _rebuild(members: Members, graph: Graph, scaling: Scaling, scratch: Floats, 
 
 @inlined
 def _calibrate(graph: Graph, row: int, score: float, threshold: Threshold, distances: int, scratch: Floats) -> None:
-    # Copies score 0, which would make an outlier of every rare value. Two steps between values stand in.
-    score = score if score > 0.0 else 2 * distances * gap_around(graph, graph.neighbours[row, 0])
+    # Copies score 0, which would make an outlier of every rare value. A few steps between values stand in.
+    score = score if score > 0.0 else 3 * distances * gap_around(graph, graph.neighbours[row, 0])
     across = ((graph.marks[TAIL] - graph.marks[HEAD]) / graph.k) ** (1 / len(graph.space.weights))
     observe(threshold, score, across, scratch)
 

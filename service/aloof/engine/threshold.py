@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.jit import inner
-from aloof.engine.order import copy_into, quantile
+from aloof.engine.order import quantile
 from aloof.model.arrays import Floats, Ints
 
 CALIBRATION = 64
@@ -36,9 +36,11 @@ def observe(threshold: Threshold, score: float, across: float, scratch: Floats) 
     threshold.scores[counts[0] % REMEMBERED] = score
     counts[0] += 1
     if counts[0] >= counts[1] and not threshold.fixed:
-        held = min(counts[0], REMEMBERED)
+        held = min(counts[0] * 2 // 3, REMEMBERED)  # The first scores were against a much sparser window.
         counts[1] = counts[0] + held // 8
-        threshold.level[0] = _estimate(copy_into(scratch[:held], threshold.scores[:held]), threshold.floor, across)
+        for at in range(held):
+            scratch[at] = threshold.scores[(counts[0] - 1 - at) % REMEMBERED]
+        threshold.level[0] = _estimate(scratch[:held], threshold.floor, across)
 
 
 @inner
@@ -52,6 +54,8 @@ def _estimate(scores: Floats, floor: float, across: float) -> float:
     middle, upper, top = quantile(scores[:kept], 0.5), quantile(scores[:kept], 0.9), quantile(scores[:kept], 0.99)
     # With few features, scores have a far heavier tail than with many, and the threshold has to lie further out.
     heaviness = min((top - upper) / max(upper - middle, 1e-150), 8.0)
-    # But never by more than the whole window's radius, for a distance, or than the floor, for a ratio.
-    furthest = 1.5 * top + (floor if floor else 1.5 * middle * across)
-    return max(floor, 1.5 * top, min(top + 3 * heaviness * (top - upper), furthest), 1e-150)
+    # That rests on few scores. So for a distance the window's radius bounds it, from below too if the bulk is skewed.
+    # For a ratio the floor does.
+    radius = floor if floor else middle * across
+    beyond = max(3 * heaviness * (top - upper), 0.8 * radius if not floor and upper > 2 * middle else 0.0)
+    return max(floor, 1.5 * top, top + min(beyond, top / 2 + radius), 1e-150)
