@@ -7,6 +7,7 @@ from msgspec import Struct
 from aloof.engine.entity import EntityState
 from aloof.model.batch import Batch, Fields, Labels
 from aloof.model.controls import Allowances, Mute
+from aloof.model.history import Run
 from aloof.model.replies import Judgement
 
 
@@ -75,6 +76,8 @@ class Chunk(Struct, frozen=True, array_like=True):
 class StoredEntity(Struct, frozen=True):
     state: EntityState
     history: list[Chunk]
+    latest: Run | None
+    heard: int
 
 
 class Manifest(Struct, frozen=True):

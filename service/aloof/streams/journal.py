@@ -14,12 +14,25 @@ def _continues(run: Run, verdicts: Verdicts) -> bool:
 
 
 class Journal:
-    def __init__(self, chunks: list[Chunk]) -> None:
-        self.chunks = chunks
+    __slots__ = ("_open", "_sealed_last", "chunks", "heard")
+
+    def __init__(self, chunks: list[Chunk], last: Run | None = None, heard: int = 0) -> None:
+        self.chunks, self._sealed_last = chunks, last
+        self.heard = heard
+        """When the latest point arrived."""
         self._open: list[Run] = []
 
+    def latest(self) -> Run | None:
+        """The newest point that is kept, as a run of its own."""
+        if not self._open:
+            return self._sealed_last
+        run = self._open[-1]
+        seq, width = run.first_seq + len(run) - 1, len(run.packed) // len(run)
+        others = {name: {seq: cell} for name, cell in run.others_of(seq).items()}
+        return Run(run.features, seq, run.packed[-width:], others, run.counters, bytearray())
+
     def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
-        skip = max(0, len(verdicts.rows) - size)
+        self.heard, skip = batch.arrived, max(0, len(verdicts.rows) - size)
         if skip < len(verdicts.rows):
             if skip or not self._open or not _continues(self._open[-1], verdicts):
                 self._open.append(Run.starting(verdicts, skip))
@@ -27,6 +40,7 @@ class Journal:
 
     def seal(self, first_kept: int, put: Callable[[bytes], str]) -> list[str]:
         """Move the open runs into blobs, and return the blobs that have passed out of retention."""
+        self._sealed_last = self.latest()
         for run in self._open:
             if (next_seq := run.first_seq + len(run)) > first_kept:
                 times = run.table()["time"]

@@ -18,6 +18,7 @@ from aloof.formats.replies import results_of
 from aloof.model.batch import Batch, Labels
 from aloof.model.controls import Mute
 from aloof.model.errors import NotFound
+from aloof.model.history import Run
 from aloof.model.incidents import Incident
 from aloof.model.packing import pack, unpack
 from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, Results, StreamInfo, StreamWarmUp
@@ -90,7 +91,7 @@ class StreamState:
         for labels, blob in zip(self._blobs, blobs, strict=True):
             stored = unpack(blob, StoredEntity)
             self.pipeline.entities[labels] = Entity(labels, self.pipeline.config, stored.state)
-            self.journals[labels] = Journal(stored.history)
+            self.journals[labels] = Journal(stored.history, stored.latest, stored.heard)
             self._count(labels)
         self.deadlines = Deadlines(self.pipeline)
 
@@ -106,6 +107,10 @@ class StreamState:
     def reachable_entities(self) -> int:
         """Those that a point can still belong to. A change of `group_by` leaves the others as they were."""
         return self._totals.reachable
+
+    def latest(self, labels: Labels) -> Run | None:
+        """An entity's newest point with its verdict. None if it keeps no history."""
+        return self.journals[labels].latest()
 
     def checkpoint_due(self, batch: Batch) -> bool:
         """A checkpoint costs what the changed windows hold. Waiting for half as many points keeps its share even.
@@ -233,7 +238,9 @@ class StreamState:
             entity, journal = self.pipeline.entities[labels], self.journals[labels]
             drop += journal.seal(entity.seen - self.pipeline.config.history.size, put)
             drop += [self._blobs[labels]] if labels in self._blobs else []
-            self._blobs[labels] = put(pack(StoredEntity(entity.state(), journal.chunks)))
+            self._blobs[labels] = put(
+                pack(StoredEntity(entity.state(), journal.chunks, journal.latest(), journal.heard))
+            )
         self._changed.clear()
         self._backlog.clear()
         kept = self.pipeline.mutes, list(self._ledger.resolved), self._ledger.last_began
