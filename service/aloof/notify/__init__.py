@@ -1,0 +1,1 @@
+"""Delivers incidents to the receivers that the operator has named."""
