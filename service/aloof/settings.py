@@ -1,8 +1,10 @@
 """The service's settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import platformdirs
+
+from aloof.config_file import ConfigFile
 
 
 def default_store() -> str:
@@ -14,3 +16,4 @@ class Settings:
     store: str
     accept_data_loss: bool = False
     event_retention: int = 100_000
+    config: ConfigFile = field(default_factory=ConfigFile)

@@ -3,12 +3,13 @@
 import click
 
 from aloof import __version__
+from aloof.cli.check import check
 from aloof.cli.commands import detect, evaluate, rank
 from aloof.cli.serve import serve
 
 
 @click.group(
-    commands=[serve, detect, rank, evaluate],
+    commands=[serve, check, detect, rank, evaluate],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="aloof")

@@ -3,9 +3,11 @@
 import logging
 import signal
 import sys
+from pathlib import Path
 
 import click
 
+from aloof.config_file import ConfigFile
 from aloof.model.errors import AloofError
 from aloof.settings import Settings, default_store
 
@@ -29,15 +31,24 @@ from aloof.settings import Settings, default_store
     show_envvar=True,
     help="How many of the newest events to keep.",
 )
-def serve(host: str, port: int, store: str, accept_data_loss: bool, event_retention: int) -> None:
+@click.option(
+    "--config",
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    show_envvar=True,
+    help="A YAML file that declares streams, rules and receivers.",
+)
+def serve(host: str, port: int, store: str, accept_data_loss: bool, event_retention: int, config: Path | None) -> None:
     """Run the service."""
     from aloof import app  # Takes a second, which --help should not.
+    from aloof.cli.config_reading import read_config_file
 
+    declared = read_config_file(config) if config else ConfigFile()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # Uvicorn raises the signal again once it has finished. Having been asked to stop is no failure.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
     try:
-        app.serve(Settings(store, accept_data_loss, event_retention), host, port)
+        app.serve(Settings(store, accept_data_loss, event_retention, declared), host, port)
     except AloofError as error:
         raise click.ClickException(str(error)) from None

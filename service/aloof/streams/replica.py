@@ -7,13 +7,14 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Unavailable
 from aloof.model.packing import pack, unpack
 from aloof.store.base import Claim, Diverged, Draft, Receipt, Store, Tail
-from aloof.streams.entries import LogEntry, Manifest
+from aloof.streams.entries import ConfigEntry, LogEntry, Manifest
 from aloof.streams.state import Applied, StreamState
 from aloof.streams.tries import counted_try
 from aloof.streams.workers import Workers
@@ -39,8 +40,11 @@ class _Crashed(Exception):
 
 
 class Replica:
-    def __init__(self, name: str, store: Store, workers: Workers, telemetry: Telemetry) -> None:
+    def __init__(
+        self, name: str, store: Store, workers: Workers, telemetry: Telemetry, declared: ConfigEntry | None
+    ) -> None:
         self._name, self._store, self._workers, self._telemetry = name, store, workers, telemetry
+        self._declared = declared
         self.lock = asyncio.Lock()
         self.users = 0
         self.last_used = time.monotonic()
@@ -64,6 +68,9 @@ class Replica:
         for _ in range(ROUNDS):
             state = self.state or await self._rebuild()
             cursor = state.cursor
+            if self._declared and not state.exists:  # Deleted, perhaps by another process. It starts as declared.
+                await self._found(state, self._declared)
+                continue
             try:
                 proposal: Proposal | bytes | AloofError = await propose(state)
             except AloofError as refusal:
@@ -93,6 +100,12 @@ class Replica:
 
     def forget(self) -> None:
         self.state, self._uncommitted = None, []
+
+    async def _found(self, state: StreamState, config: ConfigEntry) -> None:
+        """Whether this process's entry wins or another's does, the store then has the stream."""
+        with suppress(Diverged):
+            await self._store.append(self._name, state.cursor, Draft(secrets.token_hex(16), pack(config), True, None))
+        await self.current()
 
     async def _finish(self, state: StreamState, tail: Tail, position: int) -> bytes:
         _, chain, epoch = tail.entries[position - state.cursor.position - 1].cursor

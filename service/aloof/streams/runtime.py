@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from time import monotonic, perf_counter
 from typing import cast
 
+from aloof.engine.config import Config
 from aloof.engine.warm_up import load_kernels
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.settings import Settings
@@ -34,7 +35,8 @@ class Runtime:
         self.telemetry = Telemetry()
         self.store = cast(Store, TimedStore(store, self.telemetry))
         self.workers = Workers(self.telemetry)
-        self.streams = Streams(self.store, self.workers, self.telemetry)
+        declared = {name: Config.read(config) for name, config in settings.config.streams.items()}
+        self.streams = Streams(self.store, self.workers, self.telemetry, declared)
         self.kernels_ready = threading.Event()
         self.stopping = False
         self._store_fault: str | None = None
@@ -59,6 +61,7 @@ class Runtime:
             asyncio.create_task(_every(IDLE_SECONDS / 10, self._release_idle, "release idle streams")),
             asyncio.create_task(_every(TICK_SECONDS, self._tick_due, "look for silences")),
             asyncio.create_task(self._sweep()),
+            asyncio.create_task(_every(CHECK_SECONDS, self._declare, "apply the config file")),
         ]
 
     async def stop(self) -> None:
@@ -95,6 +98,12 @@ class Runtime:
         log.info("Ready after %.1f s.", perf_counter() - started)
         self._listening_since = monotonic()
         self.kernels_ready.set()
+
+    async def _declare(self) -> None:
+        if self.kernels_ready.is_set() and not self._store_fault:
+            for name in list(self.streams.unapplied):
+                with _surviving(f"apply the config file to stream {name!r}"):
+                    await self.streams.catch_up(name)
 
     async def _release_idle(self) -> None:
         await self.streams.release(IDLE_SECONDS)

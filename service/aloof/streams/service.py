@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -38,8 +38,13 @@ GRACE = MINUTE
 
 
 class Streams:
-    def __init__(self, store: Store, workers: Workers, telemetry: Telemetry) -> None:
+    def __init__(
+        self, store: Store, workers: Workers, telemetry: Telemetry, declared: Mapping[str, Config] = {}
+    ) -> None:
         self._store, self._workers, self._telemetry = store, workers, telemetry
+        self._declared = {name: ConfigEntry(config.model_dump()) for name, config in declared.items()}
+        self.unapplied = dict(declared)
+        """Declared configs that the store may not have yet. Each goes before any other work on its stream."""
         self._replicas: dict[str, Replica] = {}
         self._running: set[asyncio.Future[Any]] = set()
 
@@ -194,13 +199,21 @@ class Streams:
     async def _locked(self, name: str, work: Callable[[Replica], Awaitable[T]]) -> T:
         """Work on a stream in turn, and to the end even if the client hangs up."""
 
+        async def declare(state: StreamState) -> Proposal | bytes:
+            return _configuring(state, self.unapplied[name])
+
         async def in_turn() -> T:
             if name not in self._replicas:
-                self._replicas[name] = Replica(name, self._store, self._workers, self._telemetry)
+                self._replicas[name] = Replica(
+                    name, self._store, self._workers, self._telemetry, self._declared.get(name)
+                )
             replica = self._replicas[name]
             replica.users += 1
             try:
                 async with replica.lock:
+                    if name in self.unapplied:
+                        await replica.submit(declare)
+                        del self.unapplied[name]
                     return await work(replica)
             finally:
                 replica.users, replica.last_used = replica.users - 1, time.monotonic()
