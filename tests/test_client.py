@@ -114,6 +114,13 @@ def test_incidents_are_listed_by_label_and_shown(client, name):
     assert incident in client.incidents()
 
 
+def test_entities_are_listed_by_label_and_shown(client, name):
+    client.send(name, [{"host": host, "cpu": 1} for host in "aab"])
+    (entity,) = client.entities(name, labels={"host": "a"})
+    assert (entity.seen, entity.latest.values) == (2, {"cpu": 1})
+    assert client.entity(name, entity.id) == entity
+
+
 def test_backfill_preview_and_the_controls(client, network, pauses, name):
     client.create(name, {**NEAREST, "group_by": ["host"], "alerting": {"threshold": 5, "resolve_after": 9}})
     network.faults, a = [None, "lose"], {"host": "a"}

@@ -5,10 +5,18 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, field_validator
 
 from aloof.model import limits
-from aloof.model.config import Section
+from aloof.model.config import Duration, Section
 from aloof.notify.config import Receiver
 
 StreamName = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^/\x00-\x1f\x7f\ufffd]+$")]
+
+
+class Gauges(Section):
+    streams: list[StreamName] = Field(default_factory=list)
+    limit: int = Field(10_000, ge=1, le=200_000)
+    """The most series, over all streams."""
+    max_age: Duration = "10m"
+    """An entity that has had no point for this long has no gauges."""
 
 
 class ConfigFile(Section):
@@ -17,6 +25,7 @@ class ConfigFile(Section):
     streams: dict[StreamName, dict[str, Any]] = Field(default_factory=dict)
     """Each with the settings that the engine's `Config` reads."""
     receivers: list[Receiver] = Field(default_factory=list)
+    gauges: Gauges = Gauges()
 
     @field_validator("receivers")
     @classmethod

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from aloof.api import openapi
 from aloof.api.requests import runtime_of
 from aloof.model.errors import Unavailable
+from aloof.streams.gauges import entity_gauges
 from aloof.telemetry import Telemetry
 
 router = APIRouter(tags=["Service"])
@@ -32,8 +33,10 @@ async def readiness(request: Request) -> dict[str, str]:
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(request: Request) -> Response:
-    """The service's metrics, for Prometheus."""
-    return Response(generate_latest(runtime_of(request).telemetry.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    """The service's metrics for Prometheus, and the gauges that the config file asks for."""
+    runtime = runtime_of(request)
+    gauges = await entity_gauges(runtime.config.gauges, runtime.streams, runtime.workers)
+    return Response(generate_latest(runtime.telemetry.registry) + gauges, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 class MeasureRequests:

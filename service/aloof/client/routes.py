@@ -12,10 +12,11 @@ import msgspec
 from aloof.client.bodies import Points, bodies
 from aloof.client.errors import ClientError
 from aloof.client.transport import Transport
+from aloof.entity_replies import EntityInfo, EntityList
 from aloof.model import replies
 
 T = TypeVar("T")
-Paged = TypeVar("Paged", replies.History, replies.IncidentList)
+Paged = TypeVar("Paged", replies.History, replies.IncidentList, EntityList)
 Labels = Mapping[str, str] | None
 Time = datetime | str | float
 
@@ -100,6 +101,14 @@ class Client:
 
     def delete(self, stream: str) -> None:
         self._transport.send(self._transport.request("DELETE", _path(stream)), writes=True)
+
+    def entities(self, stream: str, *, labels: Labels = None) -> Iterator[EntityInfo]:
+        """By the severity of their newest points, worst first, fetched page by page."""
+        for page in self._pages(EntityList, _path(stream, "entities"), {"label": _having(labels)}):
+            yield from page.entities
+
+    def entity(self, stream: str, entity_id: str) -> EntityInfo:
+        return self._get(EntityInfo, _path(stream, "entities", entity_id))
 
     def ranking(self, stream: str, *, limit: int = 100, labels: Labels = None) -> list[replies.RankedPoint]:
         """The window's members, strangest first."""

@@ -31,6 +31,7 @@ class Runtime:
     def __init__(self, settings: Settings) -> None:
         retention = Retention(events=settings.event_retention)
         store = open_store(settings.store, retention=retention, accept_data_loss=settings.accept_data_loss)
+        self.config = settings.config
         self.store_description = store.description
         self.telemetry = Telemetry()
         self.store = cast(Store, TimedStore(store, self.telemetry))

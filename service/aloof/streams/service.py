@@ -98,7 +98,10 @@ class Streams:
         return await self._locked(name, lambda replica: replica.submit(propose))
 
     async def show(self, name: str) -> bytes:
-        return await self._read(name, lambda state: self._workers.run(state.summary))
+        return await self.inspect(name, StreamState.summary)
+
+    async def inspect(self, name: str, read: Callable[[StreamState], T]) -> T:
+        return await self._read(name, lambda state: self._workers.run(partial(read, state)))
 
     async def list_all(self) -> bytes:
         summaries = await self._store.summaries()
@@ -188,7 +191,7 @@ class Streams:
         def copy(state: StreamState) -> tuple[list[EntityCopy], Config]:
             return copy_entities(state, having, with_state), state.pipeline.config
 
-        return await self._read(name, lambda state: self._workers.run(partial(copy, state)))
+        return await self.inspect(name, copy)
 
     async def _read(self, name: str, read: Callable[[StreamState], Awaitable[T]]) -> T:
         async def on_current(replica: Replica) -> T:
