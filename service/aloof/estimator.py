@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from aloof.engine.config import Config
 from aloof.engine.entity import FEATURE_WARM_UP, Entity, EntityState
 from aloof.engine.pipeline import Pipeline
+from aloof.engine.rows import by_entity
 from aloof.model import limits
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Batch, field_key
@@ -195,7 +196,9 @@ class _Stream:
     def score(self, values: Floats, times: Ints) -> Outcomes:
         with self._lock:
             entity = self.frozen()
-            return _outcomes(entity.score(batch, np.arange(len(batch)), ()) for batch in self._batches(values, times))
+            return _outcomes(
+                entity.score(rows) for batch in self._batches(values, times) for _, rows in by_entity(batch)
+            )
 
     def rank(self) -> tuple[Ints, Floats]:
         ranking = Entity((), self._pipeline.config, self._state()).rank()

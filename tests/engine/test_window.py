@@ -116,3 +116,13 @@ def test_ten_sigma_in_one_feature_is_over_the_threshold(detector, points):
         stream = Stream(detector=detector)
         stream.ingest(np.random.default_rng(seed).normal(size=points))
         assert stream.score([10], column="flags")[0] & OUTLIER
+
+
+@pytest.mark.parametrize("size", [3, 200])
+def test_members_keep_their_seqs_when_many_points_are_not_learnt(size):
+    values = np.arange(3000.0)
+    values[np.random.default_rng(0).random(3000) < 0.4] = np.nan
+    stream = Stream.textbook(KNN, size)
+    learnt, shown = np.flatnonzero(~np.isnan(values)), stream.ingest(values, column="neighbour_seqs")[:, 0]
+    assert shown[learnt[1:]].tolist() == learnt[:-1].tolist()
+    assert stream.ranking().seqs.tolist() == learnt[-size:].tolist()

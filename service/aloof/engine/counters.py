@@ -6,8 +6,9 @@ import numpy as np
 
 from aloof.engine.clock import SKEW
 from aloof.engine.jit import kernel
+from aloof.engine.rows import Rows
 from aloof.model.arrays import Bools, Floats, Ints
-from aloof.model.batch import Batch, field_key
+from aloof.model.batch import field_key
 from aloof.model.config import StreamConfig
 from aloof.model.limits import MAGNITUDE
 from aloof.model.times import SECOND
@@ -29,17 +30,18 @@ class Counters:
     def among(self, features: tuple[str, ...]) -> tuple[str, ...]:
         return _counters_among(features, self._keys)
 
-    def rated(self, batch: Batch, rows: Ints, values: Floats, first_seq: int, read_only: bool) -> Floats:
+    def rated(self, given: Rows, first_seq: int, read_only: bool) -> Floats:
         """The values with rates for counters, NaN where there is none. The same array if there is no counter."""
-        if not (names := self.among(batch.features)):
-            return values
-        rates, times = values.copy(), batch.times[rows]
+        batch, rows = given.batch, given.rows
+        if not (names := _counters_among(batch.features, self._keys)):
+            return given.sent
+        rates, times = given.sent.copy(), given.times
         untimed = times == batch.arrived if batch.past is None else batch.past[rows] & UNTIMED > 0
         for name in names:
             if (readings := self._readings.get(name)) is None:
                 readings = np.array([np.nan, np.nan, np.nan, SECOND, np.nan, np.nan])
             _to_rates(readings, rates, batch.features.index(name), times, untimed, batch.arrived, first_seq, read_only)
-            if not np.isnan(readings[VALUE]):
+            if name not in self._readings and not np.isnan(readings[VALUE]):
                 self._readings[name] = readings
         return rates
 

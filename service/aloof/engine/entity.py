@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -13,13 +12,14 @@ from aloof.engine.config import Config
 from aloof.engine.counters import Counters
 from aloof.engine.incidents import Tracker
 from aloof.engine.roster import Roster, in_order
+from aloof.engine.rows import Rows
 from aloof.engine.rules import blame_of, hold_back, muted_by
 from aloof.engine.scorer import ScorerState
 from aloof.engine.tracker_state import TrackerState
 from aloof.engine.window import FUTURE, LEFT, SEEDING, STREAK, Points, Window, WindowState
-from aloof.model.arrays import Bools, Floats, Ints
-from aloof.model.batch import Batch, Labels, field_key
-from aloof.model.controls import Allowances, Mute
+from aloof.model.arrays import Bools, Floats
+from aloof.model.batch import Labels, field_key
+from aloof.model.controls import Allowances
 from aloof.model.verdicts import MUTED, Findings, Ranking, Verdicts
 
 FEATURE_WARM_UP = 100
@@ -36,8 +36,8 @@ class EntityState(Struct, frozen=True):
     allowances: Allowances
 
     @classmethod
-    def new(cls) -> "EntityState":
-        return cls(0, Roster(), WindowState.empty(), None, TrackerState.new(), {}, {})
+    def new(cls, first_incident: int = 0) -> "EntityState":
+        return cls(0, Roster(), WindowState.empty(), None, replace(TrackerState.new(), opened=first_incident), {}, {})
 
     def with_features(self, features: tuple[str, ...]) -> "EntityState":
         """Members from before a feature came get its first values in rotation, which keeps its spread true."""
@@ -53,33 +53,6 @@ class EntityState(Struct, frozen=True):
         absent = {name: points for name, points in roster.absent.items() if name in features}
         window = replace(self.window, columns=columns, latest=latest) if features else WindowState.empty()
         return replace(self, roster=Roster(features, waiting, absent), window=window, scorer=None)
-
-
-class _Rows(NamedTuple):
-    """Rows of a batch, with their values as sent and with rates for counters: one array if there are none."""
-
-    batch: Batch
-    rows: Ints
-    sent: Floats
-    rated: Floats
-    mutes: Sequence[Mute]
-
-    def only(self, chosen: slice | Ints) -> "_Rows":
-        sent = self.sent[chosen]
-        return _Rows(
-            self.batch, self.rows[chosen], sent, sent if self.rated is self.sent else self.rated[chosen], self.mutes
-        )
-
-    def points(self) -> Iterator[tuple[int, dict[str, float], dict[str, float]]]:
-        """Each row with the features that it has, as sent and as rated."""
-        names = self.batch.features
-        for at, row in enumerate(self.rows.tolist()):
-            rated = sent = {
-                name: value for name, value in zip(names, self.sent[at].tolist(), strict=True) if value == value
-            }
-            if self.rated is not self.sent:
-                rated = {name: rate for name, rate in zip(names, self.rated[at].tolist(), strict=True) if name in sent}
-            yield row, sent, rated
 
 
 class Entity:
@@ -154,16 +127,19 @@ class Entity:
         self._restore(replace(state, window=window, scorer=self._scorer.without(kept)))
         return removed
 
-    def ingest(self, batch: Batch, rows: Ints, complete: bool, mutes: Sequence[Mute], live: bool) -> Iterator[Verdicts]:
+    def ingest(self, given: Rows, complete: bool, live: bool) -> Iterator[Verdicts]:
         """Score these rows of the batch, learning each in turn. `complete` says that the batch misses no value."""
-        for part in self._learn(self._read(batch, rows, mutes, read_only=False), complete):
+        self._rate(given, read_only=False)
+        batch = given.batch
+        for part in self._learn(given, complete):
+            times = given.times if part.rows is given.rows else batch.times[part.rows]
             if live:
-                self.tracker.follow(part, batch.times[part.rows], batch.arrived, mutes)
+                self.tracker.follow(part, times, batch.arrived, given.mutes)
             else:
-                self.tracker.pass_by(part, batch.times[part.rows], batch.arrived)
+                self.tracker.pass_by(part, times, batch.arrived)
             yield part
 
-    def _learn(self, given: _Rows, complete: bool) -> Iterator[Verdicts]:
+    def _learn(self, given: Rows, complete: bool) -> Iterator[Verdicts]:
         if complete and given.batch.features == self.features:
             self._roster.absent.clear()
             yield self._judge(given, {}, read_only=False)
@@ -190,18 +166,19 @@ class Entity:
         if start < len(given.rows):
             yield self._judge(given.only(slice(start, None)), unused, read_only=False)
 
-    def score(self, batch: Batch, rows: Ints, mutes: Sequence[Mute]) -> Verdicts:
+    def score(self, given: Rows) -> Verdicts:
         """Give each row the verdict that it would get as the next point."""
-        given, unused = self._read(batch, rows, mutes, read_only=True), {}
+        self._rate(given, read_only=True)
+        batch, unused = given.batch, {}
         if not set(batch.features) <= set(self.features):
             unused = {row: extra for row, sent, _ in given.points() if (extra := self._unused(sent))}
-        entity, times = self, batch.times[rows]
+        entity, times = self, given.times
         if self._window.would_expire(times.max()):
             # Work on a copy, and go forward in time. Times in the future move no clock, so they come first.
             entity = Entity(self.labels, self._config, self.state())
             given = given.only(np.lexsort((times, times <= batch.arrived + FUTURE)))
         part = entity._judge(given, unused if self.features else {}, read_only=True)
-        self.tracker.foretell(part, batch.times[part.rows], batch.arrived, mutes)
+        self.tracker.foretell(part, batch.times[part.rows], batch.arrived, given.mutes)
         return part
 
     def rank(self) -> Ranking:
@@ -212,19 +189,18 @@ class Entity:
     def _unused(self, point: dict[str, float]) -> dict[str, float]:
         return {name: value for name, value in point.items() if name not in self.features}
 
-    def _read(self, batch: Batch, rows: Ints, mutes: Sequence[Mute], read_only: bool) -> _Rows:
-        sent = batch.values[rows]
-        return _Rows(batch, rows, sent, self._counters.rated(batch, rows, sent, self.seen, read_only), mutes)
+    def _rate(self, given: Rows, read_only: bool) -> None:
+        given.rated = self._counters.rated(given, self.seen, read_only)
 
-    def _judge(self, given: _Rows, unused: dict[int, dict[str, float]], read_only: bool) -> Verdicts:
-        batch, rows, features = given.batch, given.rows, self.features
-        values = _columns(given.sent, batch.features, features)
-        judged = values if given.rated is given.sent else _columns(given.rated, batch.features, features)
+    def _judge(self, given: Rows, unused: dict[int, dict[str, float]], read_only: bool) -> Verdicts:
+        batch, rows, features = given.batch, given.rows, self._roster.active
+        values, judged, findings = given.sent, given.rated, given.blank
+        if batch.features != features:
+            values, findings = _columns(given.sent, batch.features, features), None
+            judged = values if given.rated is given.sent else _columns(given.rated, batch.features, features)
+        findings = findings or Findings.blank(*values.shape)
         seqs = np.full(len(rows), self.seen) if read_only else np.arange(self.seen, self.seen + len(rows))
-        points, findings = (
-            Points(judged, batch.times[rows], seqs, batch.arrived, read_only, True, batch.explain),
-            Findings.blank(*values.shape),
-        )
+        points = Points(judged, given.times, seqs, batch.arrived, read_only, True, batch.explain)
         if batch.past is not None:
             self._run_muted(points, findings, batch.past[rows] & MUTED > 0)
         elif given.mutes:
@@ -259,8 +235,6 @@ def _meaning(config: Config) -> object:
 
 
 def _columns(table: Floats, names: Sequence[str], features: Sequence[str]) -> Floats:
-    if names == features:
-        return table
     values, places = np.full((len(table), len(features)), np.nan), {name: at for at, name in enumerate(names)}
     for at, name in enumerate(features):
         if name in places:

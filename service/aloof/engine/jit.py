@@ -83,3 +83,19 @@ def _pointer(function: Any) -> Any:
     pointer: Any = CompileResultWAP(function.overloads[function.signatures[0]])
     pointer._numba_type_ = numba.typeof(pointer)  # Spares each call from working the type out again.
     return pointer
+
+
+def direct(function: F) -> F:
+    """Call a kernel without working out its arguments' types each time, which for large tuples costs 10 microseconds.
+
+    Nothing checks them after the first call, so they have to be the same on every call.
+    """
+    dispatcher: Any = function
+    entry: list[Callable[..., Any]] = []
+
+    def call(*arguments: object) -> object:
+        if not entry:
+            entry.append(dispatcher.compile(tuple(map(numba.typeof, arguments))))
+        return entry[0](*arguments)
+
+    return function if numba.config.DISABLE_JIT else cast(F, call)

@@ -1,12 +1,12 @@
 """A stream as the engine sees it: a config, the fields that it has met, its entities, and its mutes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity, EntityState
-from aloof.model.arrays import Ints
+from aloof.engine.rows import by_entity
 from aloof.model.batch import Batch, Fields, Labels, field_key
 from aloof.model.controls import Mute, selects
 from aloof.model.incidents import Incident
@@ -21,6 +21,8 @@ class Pipeline:
         self.entities: dict[Labels, Entity] = {}
         self.mutes: list[Mute] = []
         """Sorted by start."""
+        self.first_incident = 0
+        """Where new entities start counting, so that one that comes back after expiry repeats no incident's id."""
 
     def ingest(self, batch: Batch) -> list[Verdicts]:
         """Score each point against the window as it stood before that point, then learn it."""
@@ -35,17 +37,19 @@ class Pipeline:
             self.fields.setdefault(key, field)
         verdicts: list[Verdicts] = []
         complete = not np.isnan(batch.values).any()
-        for labels, rows in _by_entity(batch):
-            if labels not in self.entities:
-                self.entities[labels] = Entity(labels, self.config, EntityState.new())
-            verdicts += self.entities[labels].ingest(batch, rows, complete, self.mutes_of(labels), live)
+        for labels, rows in by_entity(batch):
+            if not (entity := self.entities.get(labels)):
+                entity = self.entities[labels] = Entity(labels, self.config, EntityState.new(self.first_incident))
+            rows.mutes = self.mutes_of(labels)
+            verdicts += entity.ingest(rows, complete, live)
         return verdicts
 
     def score(self, batch: Batch) -> list[Verdicts]:
         verdicts = []
-        for labels, rows in _by_entity(batch):
+        for labels, rows in by_entity(batch):
             entity = self.entities.get(labels) or Entity(labels, self.config, EntityState.new())
-            verdicts.append(entity.score(batch, rows, self.mutes_of(labels)))
+            rows.mutes = self.mutes_of(labels)
+            verdicts.append(entity.score(rows))
         return verdicts
 
     def open_incidents(self) -> list[Incident]:
@@ -63,11 +67,3 @@ class Pipeline:
 
         self.entities = {labels: entity.reconfigured(config, is_feature) for labels, entity in self.entities.items()}
         self.config = config
-
-
-def _by_entity(batch: Batch) -> Iterator[tuple[Labels, Ints]]:
-    if len(batch.entities) == 1:
-        yield batch.entities[0], np.arange(len(batch))
-    elif batch.entities:
-        rows = np.argsort(batch.entity_of, kind="stable")
-        yield from zip(batch.entities, np.split(rows, np.cumsum(np.bincount(batch.entity_of))[:-1]), strict=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from aloof.engine.jit import inlined, inner
 from aloof.model.arrays import Floats, Ints
@@ -24,6 +25,8 @@ CLOCK = 2  # The latest believable time.
 LEFT = 3  # How many members have ever expired.
 STREAK = 4  # Points offered since the window was last empty: the progress of warm-up.
 SEEDING = 5  # Set if the window began frozen, and so has to learn its reference first.
+SKIPS = 6  # The rows of `Members.skips` in use.
+PROBE_SEQ, PROBE_TIME = 7, 8
 
 LEARN_ALL, LEARN_INLIERS, LEARN_NONE = range(3)
 NO_TIME = -(2**62)
@@ -33,8 +36,11 @@ FUTURE = DAY  # Further ahead than any time zone.
 class Members(NamedTuple):
     columns: Floats
     """One row a feature, one column a slot."""
-    times: Ints
-    seqs: Ints
+    ticks: NDArray[np.uint32]
+    """The low 32 bits of each time, which span 71 minutes."""
+    skips: Ints
+    """What seldom changes from one member to the next. A row holds a member's number among all that were ever learnt
+    and, from that member on, how far the seqs are ahead of the numbers, and the high bits of the times."""
     marks: Ints
     latest: Floats
     """The last point learnt, which outlives its place in the window."""
@@ -69,7 +75,7 @@ class WindowState(Struct, frozen=True):
     @classmethod
     def empty(cls) -> "WindowState":
         nothing = np.empty(0, np.int64)
-        return cls(np.empty((0, 0)), nothing, nothing, np.array([0, 0, NO_TIME, 0, 0, 0]), np.empty(0))
+        return cls(np.empty((0, 0)), nothing, nothing, np.array([0, 0, NO_TIME, 0, 0, 0, 0, 0, 0]), np.empty(0))
 
 
 def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
@@ -86,14 +92,18 @@ class Window:
         size, held = config.window.size, len(state.times)
         marks = state.marks.copy()
         marks[HEAD], marks[TAIL] = max(0, held - size), held
+        numbers = marks[LEFT] + np.arange(held)
+        skips = np.column_stack((numbers, state.seqs - numbers, state.times >> 32))
+        skips = skips[np.diff(skips[:, 1:], axis=0, prepend=skips[:1, 1:] - 1).any(axis=1)]
+        marks[SKIPS] = len(skips)
         marks[LEFT] += marks[HEAD]
         age = duration(config.window.age) if config.window.age else 0
         learn = ("all", "inliers", "none").index(config.learn)
         marks[SEEDING] &= learn == LEARN_NONE
         self.members = Members(
             state.columns[:],
-            state.times[:],
-            state.seqs[:],
+            state.times.astype(np.uint32)[:],
+            skips,
             marks,
             state.latest.copy(),
             size,
@@ -104,7 +114,7 @@ class Window:
         self.slide()
 
     def __len__(self) -> int:
-        return int(self.members.marks[TAIL] - self.members.marks[HEAD])
+        return int(self.members.marks.item(TAIL) - self.members.marks.item(HEAD))
 
     @property
     def span(self) -> slice:
@@ -112,33 +122,43 @@ class Window:
 
     @property
     def capacity(self) -> int:
-        return len(self.members.times)
+        return len(self.members.ticks)
 
     def would_expire(self, time: int) -> bool:
         """Whether a point with this time could push a member out by age."""
         members = self.members
-        return bool(members.age and len(self)) and members.times[members.marks[HEAD]] + members.age <= max(
-            time, members.marks[CLOCK]
-        )
+        if not members.age or not len(self):
+            return False
+        skips = members.skips[: members.marks[SKIPS]]
+        high = skips[np.searchsorted(skips[:, 0], members.marks[LEFT], side="right") - 1, 2]
+        return bool((high << 32 | members.ticks[members.marks[HEAD]]) + members.age <= max(time, members.marks[CLOCK]))
 
     def slide(self) -> None:
         """Make room. Memory follows the members, and the spare slots spread a slide's cost over many points."""
         members, span = self.members, self.span
-        move = span.start, span.stop, min(2 * len(self), members.size + members.size // 8) + 64
+        # Small windows are cheap to slide, and there may be very many of them.
+        spare = members.size // 8 if members.size > 4096 else members.size // 64
+        move = span.start, span.stop, min(2 * len(self), members.size + spare) + 64
+        used = int(members.marks[SKIPS])
+        first = max(0, int(np.searchsorted(members.skips[:used, 0], members.marks[LEFT], side="right")) - 1)
         self.members = members._replace(
             columns=slid(members.columns, *move, axis=1),
-            times=slid(members.times, *move),
-            seqs=slid(members.seqs, *move),
+            ticks=slid(members.ticks, *move),
+            skips=slid(members.skips, first, used, 2 * (used - first) + 8),
         )
-        members.marks[[HEAD, TAIL]] = 0, len(self)
+        members.marks[[HEAD, TAIL, SKIPS]] = 0, len(self), used - first
 
     def state(self) -> WindowState:
         members, span = self.members, self.span
+        marks, skips = members.marks.copy(), members.skips[: members.marks[SKIPS]]
+        numbers = marks[LEFT] + np.arange(len(self))
+        skips = skips[np.searchsorted(skips[:, 0], numbers, side="right") - 1]
+        marks[[SKIPS, PROBE_SEQ, PROBE_TIME]] = 0
         return WindowState(
             members.columns[:, span].copy(),
-            members.times[span].copy(),
-            members.seqs[span].copy(),
-            members.marks.copy(),
+            skips[:, 2] << 32 | members.ticks[span],
+            numbers + skips[:, 1],
+            marks,
             members.latest.copy(),
         )
 
@@ -149,8 +169,24 @@ def count(members: Members) -> int:
 
 
 @inlined
+def _skip_of(members: Members, slot: int) -> int:
+    number, low, high = members.marks[LEFT] + slot - members.marks[HEAD], 0, members.marks[SKIPS]
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if members.skips[middle, 0] <= number else (low, middle)
+    return int(low)
+
+
+@inlined
+def time_of(members: Members, slot: int) -> int:
+    if slot == members.marks[TAIL]:
+        return int(members.marks[PROBE_TIME])
+    return int(members.skips[_skip_of(members, slot), 2] << 32 | np.int64(members.ticks[slot]))
+
+
+@inlined
 def has_room(members: Members) -> bool:
-    return bool(members.marks[TAIL] + 1 < len(members.times))
+    return bool(members.marks[TAIL] + 1 < len(members.ticks) and members.marks[SKIPS] < len(members.skips))
 
 
 @inlined
@@ -174,9 +210,9 @@ def advance(members: Members, points: Points, row: int) -> None:
         clock = max(clock, time)
     if not points.read_only:
         marks[CLOCK] = clock
-    members.times[marks[TAIL]], members.seqs[marks[TAIL]] = time, points.seqs[row]
+    marks[PROBE_TIME], marks[PROBE_SEQ] = time, points.seqs[row]
     if members.age and not is_frozen(members):
-        while count(members) and members.times[marks[HEAD]] <= clock - members.age:
+        while count(members) and time_of(members, marks[HEAD]) <= clock - members.age:
             _expire_oldest(members)
     if not count(members):
         marks[STREAK] = 0
@@ -237,6 +273,12 @@ def offer(members: Members, points: Points, flags: int, warm_up: int) -> bool:
 def learn(members: Members) -> None:
     for feature in range(len(members.latest)):
         members.latest[feature] = members.columns[feature, members.marks[TAIL]]
+    number, used = members.marks[LEFT] + count(members), members.marks[SKIPS]
+    ahead, time, skips = members.marks[PROBE_SEQ] - number, members.marks[PROBE_TIME], members.skips
+    members.ticks[members.marks[TAIL]] = time & 0xFFFFFFFF
+    if not used or skips[used - 1, 1] != ahead or skips[used - 1, 2] != time >> 32:
+        skips[used, 0], skips[used, 1], skips[used, 2] = number, ahead, time >> 32
+        members.marks[SKIPS] += 1
     members.marks[TAIL] += 1
     if count(members) > members.size:
         _expire_oldest(members)
@@ -244,6 +286,7 @@ def learn(members: Members) -> None:
 
 @inlined
 def show_neighbour(members: Members, findings: Findings, row: int, rank: int, slot: int) -> None:
-    findings.neighbour_seqs[row, rank] = members.seqs[slot]
+    number = members.marks[LEFT] + slot - members.marks[HEAD]
+    findings.neighbour_seqs[row, rank] = number + members.skips[_skip_of(members, slot), 1]
     for feature in range(len(members.latest)):
         findings.neighbour_values[row, rank, feature] = members.columns[feature, slot]

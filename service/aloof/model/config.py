@@ -110,6 +110,9 @@ class StreamConfig(Section):
     )
     alerting: AlertingConfig = AlertingConfig()
     history: HistoryConfig = HistoryConfig()
+    expire_after: Duration | None = Field(
+        None, description="An entity that has had no point for this long is deleted. Default: never."
+    )
 
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:

@@ -1,11 +1,15 @@
 """Points as they were sent, with their verdicts, in the compact form in which they are kept."""
 
+import struct
+
 import numpy as np
 from msgspec import Struct
 
 from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Batch, Cell
 from aloof.model.verdicts import UNTIMED, Verdicts
+
+_VERDICT = struct.Struct("<qddq")
 
 
 class Run(Struct):
@@ -48,22 +52,26 @@ class Run(Struct):
 
     def extend(self, batch: Batch, verdicts: Verdicts, skip: int) -> None:
         """Add the points of these verdicts, but for the first `skip`."""
-        findings, rows, seqs = verdicts.findings, verdicts.rows[skip:], verdicts.seqs[skip:]
-        times, flags = batch.times[verdicts.rows], findings.flags.astype(np.int64)
-        flags[times == batch.arrived] += UNTIMED
-        # Whole numbers travel as their bits, so that one call lays out the rows.
-        verdict = (times.view(np.float64), findings.score, findings.severity, flags.view(np.float64))
-        columns = [
-            *(column[:, None] for column in verdict),
-            verdicts.values,
-            findings.expected,
-            findings.low,
-            findings.high,
-        ]
+        findings, rows, seqs = verdicts.findings, verdicts.rows, verdicts.seqs
+        by_feature = [verdicts.values, findings.expected, findings.low, findings.high]
         if self.counters:
-            columns.append(verdicts.judged[:, [self.features.index(name) for name in self.counters]])
-        self.packed += np.concatenate(columns, axis=1)[skip:].astype("<f8", copy=False).tobytes()
-        if len(blame := verdicts.blame[skip:]):
+            rates = verdicts.judged
+            if self.counters != self.features:
+                rates = np.take(rates, list(map(self.features.index, self.counters)), axis=1)
+            by_feature.append(rates)
+        if len(rows) == 1:  # As in a scrape. Laying out a table takes several times as long.
+            time = batch.times.item(rows.item())
+            flags = findings.flags.item() + (UNTIMED if time == batch.arrived else 0)
+            self.packed += _VERDICT.pack(time, findings.score.item(), findings.severity.item(), flags)
+            self.packed += b"".join(by_feature)  # type: ignore[arg-type]
+        else:
+            times = batch.times[rows]
+            all_flags = findings.flags + np.where(times == batch.arrived, UNTIMED, 0)
+            # Whole numbers travel as their bits, so that one call lays out the rows.
+            verdict = times.view(np.float64), findings.score, findings.severity, all_flags.view(np.float64)
+            self.packed += np.column_stack((*verdict, *by_feature))[skip:].tobytes()
+            rows, seqs = rows[skip:], seqs[skip:]
+        if len(verdicts.blame) and len(blame := verdicts.blame[skip:]):
             self.blamed += np.column_stack((seqs, blame))[~np.isnan(blame).all(axis=1)].astype("<f8").tobytes()
         if batch.carried or verdicts.unused:
             seq_of = dict(zip(rows.tolist(), seqs.tolist(), strict=True))

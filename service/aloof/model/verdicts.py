@@ -54,6 +54,9 @@ class Findings(NamedTuple):
             np.empty((points, NEIGHBOURS_SHOWN, features)),
         )
 
+    def part(self, rows: slice) -> "Findings":
+        return Findings._make([column[rows] for column in self])
+
 
 class Verdicts(Struct, frozen=True):
     """Those points of a batch that belong to one entity and were scored on the same features."""

@@ -89,3 +89,4 @@ class Manifest(Struct, frozen=True):
     resolved: list[str]
     last_began: int | None
     """See `Ledger`."""
+    first_incident: int

@@ -147,7 +147,8 @@ class Streams:
         """Report the silences that are due. `listened` says for how many seconds points could have been taken."""
 
         def make(state: StreamState) -> Control | bytes:
-            due, patience = state.deadlines.earliest(), state.pipeline.config.alerting.stale_after
+            due, config = state.due(), state.pipeline.config
+            patience = config.alerting.stale_after or config.expire_after
             if due is None or due > now() or listened * SECOND < min(duration(patience or ""), GRACE):
                 return b""
             return TickEntry(now())

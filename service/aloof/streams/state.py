@@ -12,6 +12,7 @@ import numpy as np
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity
 from aloof.engine.pipeline import Pipeline
+from aloof.engine.runs import NEVER
 from aloof.formats.events import events_of, incident_event, set_aside_event
 from aloof.formats.incidents import mute_info
 from aloof.formats.replies import results_of
@@ -23,10 +24,11 @@ from aloof.model.incidents import Incident
 from aloof.model.packing import pack, unpack
 from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, Results, StreamInfo, StreamWarmUp
 from aloof.model.roles import Roles
-from aloof.model.times import DAY, rfc3339
+from aloof.model.times import DAY, duration, rfc3339
 from aloof.model.verdicts import OUTLIER
 from aloof.store.base import Checkpoint, Cursor, Entry, Event, Outcome
 from aloof.streams import effects
+from aloof.streams.census import Census
 from aloof.streams.effects import Effects
 from aloof.streams.entries import (
     ConfigEntry,
@@ -59,15 +61,6 @@ class Applied(NamedTuple):
     """As they opened and resolved."""
 
 
-class _Tally(NamedTuple):
-    seen: int = 0
-    members: int = 0
-    open_incidents: int = 0
-    reachable: int = 0
-    warm_up_seen: int = 0
-    warm_up_needed: int = 0
-
-
 def no_such_stream(name: str) -> NotFound:
     return NotFound(f"There is no stream {name!r}.", "Post points to it or PUT a config to create it.")
 
@@ -81,19 +74,19 @@ class StreamState:
         self.journals: dict[Labels, Journal] = {}
         self._settings, self._roles = self.pipeline.config.model_dump(), Roles(self.pipeline.config)
         self._blobs = dict(manifest.entities) if manifest else {}
-        self._tallies: dict[Labels, _Tally] = {}
-        self._totals = _Tally()
+        self._orphans: list[str] = []  # The blobs of expired entities, which the next checkpoint drops.
         self._changed: dict[Labels, int] = {}  # Entities that the last checkpoint is behind on, with their costs.
         self._backlog: Counter[str] = Counter()
         self._ledger = Ledger(manifest.resolved, manifest.last_began) if manifest else Ledger((), None)
         if manifest:
             self.pipeline.fields, self.pipeline.mutes = manifest.fields, manifest.mutes
+            self.pipeline.first_incident = manifest.first_incident
         for labels, blob in zip(self._blobs, blobs, strict=True):
             stored = unpack(blob, StoredEntity)
             self.pipeline.entities[labels] = Entity(labels, self.pipeline.config, stored.state)
             self.journals[labels] = Journal(stored.history, stored.latest, stored.heard)
-            self._count(labels)
-        self.deadlines = Deadlines(self.pipeline)
+        self.deadlines, self._census = Deadlines(self.pipeline), Census(self.pipeline)
+        self._all_heard_since = min((journal.heard for journal in self.journals.values()), default=NEVER)
 
     @property
     def exists(self) -> bool:
@@ -101,12 +94,19 @@ class StreamState:
 
     @property
     def ahead_of_checkpoint(self) -> bool:
-        return bool(self._changed)
+        return bool(self._changed or self._orphans)
 
     @property
     def reachable_entities(self) -> int:
         """Those that a point can still belong to. A change of `group_by` leaves the others as they were."""
-        return self._totals.reachable
+        return self._census.totals.reachable
+
+    def due(self) -> int | None:
+        """When a tick may next find a silence, or entities to expire. Those wait a little, so that many go at once."""
+        lifetime, times = self.pipeline.config.expire_after, [self.deadlines.earliest() or NEVER]
+        if lifetime and self._all_heard_since != NEVER:
+            times.append(self._all_heard_since + duration(lifetime) * 17 // 16)
+        return None if min(times) == NEVER else min(times)
 
     def latest(self, labels: Labels) -> Run | None:
         """An entity's newest point with its verdict. None if it keeps no history."""
@@ -125,7 +125,7 @@ class StreamState:
         self.cursor = entry.cursor
         if entry.body is None:
             event = set_aside_event(self.name, entry.cursor.position, time.time_ns() // 1000)
-            return Applied(Outcome(entry.cursor, [self._stored(event)], due=self.deadlines.earliest()), None)
+            return Applied(Outcome(entry.cursor, [self._stored(event)], due=self.due()), None)
         content = unpack(entry.body, cast(Any, LogEntry))
         return self._apply_points(content, answer) if isinstance(content, PointsEntry) else self._apply_control(content)
 
@@ -134,8 +134,9 @@ class StreamState:
         if pipeline.mutes:  # One that has ended stays for a day, for the sake of late points.
             self._set_mutes([mute for mute in pipeline.mutes if batch.arrived < max(mute.end, mute.made) + DAY])
         parts = pipeline.backfill(batch) if entry.backfill else pipeline.ingest(batch)
-        for labels in batch.entities:
-            self._touch(labels)
+        self._touch(batch.entities)
+        self._all_heard_since = min(self._all_heard_since, batch.arrived)
+        for labels in batch.entities if pipeline.config.alerting.stale_after else ():
             self.deadlines.watch(labels)
         for part in parts:
             self.journals[part.labels].record(batch, part, pipeline.config.history.size)
@@ -156,13 +157,12 @@ class StreamState:
             events = [self._stored(event) for event in events_of(self.name, batch, results, changes)]
             reply = msgspec.json.encode(Results(results))
         kept = (entry.key, zlib.compress(reply, 1)) if entry.key else None
-        outcome = Outcome(self.cursor, events, kept, checkpoint, notes, self.deadlines.earliest())
+        outcome = Outcome(self.cursor, events, kept, checkpoint, notes, self.due())
         return Applied(outcome, reply, len(batch), outliers, incidents)
 
     def _apply_control(self, entry: Control) -> Applied:
         done = self._effects(entry)
-        for labels in done.entities:
-            self._touch(labels)
+        self._touch(done.entities)
         incidents = [incident for incident, _ in done.changes]
         notes, feedback = self._ledger.record(incidents), None
         if isinstance(entry, FeedbackEntry) and done.entities:
@@ -172,7 +172,7 @@ class StreamState:
                 notes[name + FEEDBACK] = feedback.encode()
         events = [self._stored(incident_event(self.name, it, {"seq": seq}, feedback)) for it, seq in done.changes]
         checkpoint = None if isinstance(entry, TickEntry) else self._checkpoint()
-        outcome = Outcome(self.cursor, events, None, checkpoint, notes, self.deadlines.earliest())
+        outcome = Outcome(self.cursor, events, None, checkpoint, notes, self.due())
         if isinstance(entry, ConfigEntry):
             reply = self.summary()
         elif isinstance(entry, MutesEntry):
@@ -187,11 +187,13 @@ class StreamState:
             case ConfigEntry():
                 done = effects.configure(pipeline, Config.read(entry.config))
                 self._settings, self._roles = pipeline.config.model_dump(), Roles(pipeline.config)
-                self.deadlines = Deadlines(pipeline)
+                self.deadlines, self._census = Deadlines(pipeline), Census(pipeline)
             case MutesEntry():
                 self._set_mutes(entry.mutes)
             case TickEntry():
+                ended = self._expire(entry.time)
                 done = effects.fall_silent(pipeline, self.deadlines.passed(entry.time))
+                done.changes[:0] = ended
             case ResetEntry():
                 done = effects.reset(pipeline, entry)
             case ForgetEntry():
@@ -208,26 +210,38 @@ class StreamState:
     def _stored(self, event: CloudEvent) -> Event:
         return Event(self.name, event.type, msgspec.json.encode(event))
 
-    def _touch(self, labels: Labels) -> None:
-        if labels not in self.journals:
-            self.journals[labels] = Journal([])
-        cost = self._count(labels).members + CHUNK_COST * len(self.journals[labels].chunks)
-        self._backlog["cost"] += cost - self._changed.get(labels, 0)
-        self._changed[labels] = cost
+    def _touch(self, touched: Sequence[Labels]) -> None:
+        journals, changed, growth = self.journals, self._changed, 0
+        for labels, members in zip(touched, self._census.recount(touched), strict=True):
+            if not (journal := journals.get(labels)):
+                journal = journals[labels] = Journal([])
+            cost = members + CHUNK_COST * len(journal.chunks)
+            growth += cost - changed.get(labels, 0)
+            changed[labels] = cost
+        self._backlog["cost"] += growth
 
-    def _count(self, labels: Labels) -> _Tally:
-        """Keep the totals up, so that a summary does not have to visit every entity."""
-        entity = self.pipeline.entities[labels]
-        before, now = self._tallies.get(labels, _Tally()), _Tally(entity.seen, entity.members, entity.tracker.is_open)
-        if all(effects.groups(self._roles, name) for name, _ in labels):
-            now = _Tally(now.seen, now.members, now.open_incidents, 1, *entity.warm_up)
-        self._totals = _Tally(*(total + new - old for total, new, old in zip(self._totals, now, before, strict=True)))
-        self._tallies[labels] = now
-        return now
+    def _expire(self, now: int) -> list[tuple[Incident, int]]:
+        """Delete the entities that have been dead too long, and return the incidents that this ends."""
+        pipeline, changes = self.pipeline, []
+        if not (lifetime := pipeline.config.expire_after):
+            return []
+        since = now - duration(lifetime)
+        dead = [labels for labels, journal in self.journals.items() if journal.heard <= since]
+        for labels in dead:
+            entity = pipeline.entities.pop(labels)
+            changes += entity.tracker.abandon(entity.seen - 1)
+            pipeline.first_incident = max(pipeline.first_incident, entity.tracker.state.opened)
+            self._orphans += [chunk.blob for chunk in self.journals.pop(labels).chunks]
+            self._orphans += [self._blobs.pop(labels)] if labels in self._blobs else []
+            self._changed.pop(labels, None)
+        if dead:
+            self.deadlines, self._census = Deadlines(pipeline), Census(pipeline)
+        self._all_heard_since = min((journal.heard for journal in self.journals.values()), default=NEVER)
+        return changes
 
     def _checkpoint(self) -> Checkpoint:
         blobs: dict[str, bytes] = {}
-        drop: list[str] = []
+        drop, self._orphans = self._orphans, []
 
         def put(blob: bytes) -> str:
             name = f"{self.cursor.chain[:16]}.{len(blobs)}"
@@ -244,7 +258,8 @@ class StreamState:
         self._changed.clear()
         self._backlog.clear()
         kept = self.pipeline.mutes, list(self._ledger.resolved), self._ledger.last_began
-        manifest = Manifest(self._settings, self.pipeline.fields, list(self._blobs.items()), *kept)
+        entities = list(self._blobs.items())
+        manifest = Manifest(self._settings, self.pipeline.fields, entities, *kept, self.pipeline.first_incident)
         return Checkpoint(pack(manifest), blobs, drop)
 
     def summary(self) -> bytes:
@@ -255,7 +270,7 @@ class StreamState:
         return msgspec.json.encode(Backfilled(points, outliers, info.status, info.warmup))
 
     def _info(self) -> StreamInfo:
-        pipeline, totals, last_began = self.pipeline, self._totals, self._ledger.last_began
+        pipeline, totals, last_began = self.pipeline, self._census.totals, self._ledger.last_began
         fields = {field.name: self._roles.of(key, field.role) for key, field in pipeline.fields.items()}
         progress = totals.warm_up_seen / totals.warm_up_needed if totals.warm_up_needed else 0.0
         return StreamInfo(

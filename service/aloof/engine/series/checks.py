@@ -14,9 +14,9 @@ from aloof.engine.series.novelty import (
     unit_at,
 )
 from aloof.engine.series.profile import DAYS_FOUND, HAS_YESTERDAY, from_habit
-from aloof.engine.series.state import EPISODE, LEVEL, ROW, ROW_LAG, RUN, SPAN, STRIDE, Series, block_of
+from aloof.engine.series.state import EPISODE, LEVEL, ROW, ROW_LAG, RUN, SPAN, STRIDE, Peaks, Series, block_of
 from aloof.engine.window import HEAD, TAIL, Members, count, is_frozen
-from aloof.model.arrays import Floats, Floats32
+from aloof.model.arrays import Floats
 
 NOVEL_ROW, NOVEL_LEVEL, ROW_OFF_HOURS, LEVEL_OFF_HOURS, STUCK = range(5)
 
@@ -33,11 +33,11 @@ def _note(reading: Any, check: int, severity: float) -> None:
 
 
 @inlined
-def _highest(peaks: Floats32) -> float:
-    bits, most = peaks.view(np.int32), np.int32(0)  # See `least_of`.
-    for at in range(len(bits)):
-        most = max(most, bits[at])
-    return float(np.int32(most).view(np.float32))
+def _highest(peaks: Peaks) -> float:
+    most = np.int16(0)
+    for at in range(len(peaks)):
+        most = max(most, peaks[at])
+    return float(np.int32(np.int32(most) << 16).view(np.float32))
 
 
 @inlined

@@ -7,7 +7,7 @@ import numpy as np
 from aloof.engine.jit import inner
 from aloof.engine.order import copy_into, quantile, select
 from aloof.engine.series.state import EPISODE, LEVEL, ROW, ROW_LAG, SPAN, STEP, STRIDE, Series, block_of
-from aloof.engine.window import HEAD, TAIL, Members
+from aloof.engine.window import HEAD, TAIL, Members, time_of
 from aloof.model.arrays import Floats
 
 NOVEL_SHARE = 0.04
@@ -128,7 +128,7 @@ def _measure_levels(values: Floats, levels: Floats, gauge: Any, scratch: Floats)
 @inner
 def measure(members: Members, series: Series) -> None:
     head, tail, features = members.marks[HEAD], members.marks[TAIL], len(series.factors)
-    series.clock[STEP] = (members.times[tail - 1] - members.times[head]) // max(1, tail - head - 1)
+    series.clock[STEP] = (time_of(members, tail - 1) - time_of(members, head)) // max(1, tail - head - 1)
     for feature in range(features):
         values, gauge = members.columns[feature][head:tail], series.gauges[feature]
         levels = series.levels[feature][block_of(members, head) : block_of(members, tail - 1) + 1]

@@ -16,7 +16,7 @@ from aloof.engine.series.state import (
     Series,
     block_of,
 )
-from aloof.engine.window import HEAD, NO_TIME, Members
+from aloof.engine.window import HEAD, NO_TIME, Members, time_of
 
 
 @inner
@@ -28,7 +28,7 @@ def missed_rows(series: Series, time: int) -> int:
 
 @inner
 def take_readings(members: Members, series: Series, slot: int) -> None:
-    time = members.times[slot]
+    time = time_of(members, slot)
     look_at(series.profile, time)
     missed = missed_rows(series, time)
     # A mean across a long gap is the level of no time of day.
@@ -51,7 +51,7 @@ def take_readings(members: Members, series: Series, slot: int) -> None:
 @inner
 def move_on(members: Members, series: Series, slot: int) -> None:
     """Make the readings part of the recent past, whether or not the point is learnt."""
-    clock, time = series.clock, members.times[slot]
+    clock, time = series.clock, time_of(members, slot)
     clock[LEEWAY_LEFT] = 4 * EPISODE if missed_rows(series, time) else max(0, clock[LEEWAY_LEFT] - 1)
     clock[LAST_TIME] = max(clock[LAST_TIME], time)
     for feature in range(len(series.factors)):
@@ -75,7 +75,6 @@ def remember(members: Members, series: Series, slot: int) -> None:
         series.levels[feature, block] = series.levels[feature, block - fresh] if swayed else reading.views[LEVEL]
         for kind in range(RUN + 1):
             peak = reading.run if kind == RUN else reading.excess[kind // 2] * (-1.0 if kind % 2 else 1.0)
-            peaks[kind, block] = max(
-                np.float32(0.0) if fresh else peaks[kind, block], np.float32(peak if peak > 0 else 0)
-            )
-    record(series.profile, members.times[slot], series.readings)
+            coarse = (np.float32(peak if peak > 0 else 0).view(np.int32) + 0xFFFF) >> 16
+            peaks[kind, block] = max(0 if fresh else peaks[kind, block], coarse)
+    record(series.profile, time_of(members, slot), series.readings)

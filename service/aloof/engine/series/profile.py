@@ -5,20 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.jit import inlined, inner
-from aloof.model.arrays import Floats, Ints
+from aloof.model.arrays import Floats, Ints, Slots
 from aloof.model.times import DAY
 
 SLOTS = 48
 DAYS = 8
 """Today and a week, so that last week's same day is there."""
 CELL = DAY // SLOTS
-NEVER = -(2**62)
+NEVER = -(2**31)
 LOW, HIGH = 0, 1
 LOOKED_AT, DAYS_FOUND, HAS_YESTERDAY = range(3)
 
 
 class Profile(NamedTuple):
-    cells: Ints
+    cells: Slots
     """A ring: which half hour since 1970 each place holds. A last number is the latest of them."""
     ranges: Floats
     """By place, feature, view and end."""
@@ -32,7 +32,7 @@ class Profile(NamedTuple):
     @classmethod
     def empty(cls, features: int) -> "Profile":
         return cls(
-            np.full(SLOTS * DAYS + 1, NEVER),
+            np.full(SLOTS * DAYS + 1, NEVER, np.int32),
             np.zeros((SLOTS * DAYS, features, 2, 2)),
             np.array([NEVER, 0, 0]),
             np.zeros((DAYS, features, 2, 2)),
@@ -40,7 +40,7 @@ class Profile(NamedTuple):
         )
 
 
-def without_times(cells: Ints, times: Ints) -> Ints:
+def without_times(cells: Slots, times: Ints) -> Slots:
     return np.where(np.isin(cells, times // CELL) & (np.arange(len(cells)) < SLOTS * DAYS), NEVER, cells)
 
 

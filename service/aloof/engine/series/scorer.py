@@ -1,8 +1,10 @@
 """Runs the checks on each point, and holds their state."""
 
+import threading
+
 import numpy as np
 
-from aloof.engine.jit import inner, kernel
+from aloof.engine.jit import direct, inner, kernel
 from aloof.engine.scaling import basis_if_due
 from aloof.engine.scorer import ScorerState
 from aloof.engine.series.checks import NOVEL_ROW, check
@@ -44,6 +46,9 @@ from aloof.model.verdicts import OUTLIER, Findings
 
 WARM_UP = 100
 
+_thread = threading.local()
+_NO_SCRATCH = np.empty(0)
+
 
 class SeriesScorer:
     warm_up = WARM_UP
@@ -56,7 +61,7 @@ class SeriesScorer:
             readings=np.zeros(features, READING),
             profile=Profile.empty(features),
             levels=np.zeros((features, blocks)),
-            peaks=np.zeros((features, RUN + 1, blocks), np.float32),
+            peaks=np.zeros((features, RUN + 1, blocks), np.int16),
             strange=np.zeros(window.capacity, np.uint8),
             clock=np.array([NO_TIME, 0, 0, 0]),
             due=np.array([-1, 0]),
@@ -64,15 +69,22 @@ class SeriesScorer:
             weights=np.ones(features),
             sigmas=float(np.sqrt(24 + 2 * np.log(max(1.0, features / 8)))),
             threshold=config.alerting.threshold or 1.0,
-            scratch=np.empty(window.capacity),
+            scratch=_NO_SCRATCH,
         )
         for name, array in self._kept().items():
             if state and name in state:
                 array[...] = state[name]
         if not state or "gauges" not in state:
-            _adopt(window.members, self._series)
+            _adopt(window.members, self._with_scratch())
         if len(window):
-            _follow_window(window.members, self._series, False)
+            _follow_window(window.members, self._with_scratch(), False)
+
+    def _with_scratch(self) -> Series:
+        """Entities share their thread's scratch, which is as large as a window."""
+        scratch = getattr(_thread, "scratch", _NO_SCRATCH)
+        if len(scratch) < len(self._series.strange):
+            scratch = _thread.scratch = np.empty(len(self._series.strange))
+        return Series._make((*self._series[:-1], scratch))
 
     def _block_span(self, head: int, tail: int) -> tuple[int, int]:
         """Of members that are, or until a slide were, in these slots."""
@@ -103,13 +115,13 @@ class SeriesScorer:
         """Only the profile knows more than the window. The half hours of the lost members are learnt again."""
         profile, span = self._series.profile, self._window.span
         return {
-            "cells": without_times(profile.cells, self._window.members.times[span][~kept]),
+            "cells": without_times(profile.cells, self._window.state().times[~kept]),
             "ranges": profile.ranges.copy(),
             "strange": self._series.strange[span][kept],
         }
 
     def run(self, points: Points, findings: Findings, start: int) -> int:
-        return _run(self._window.members, self._series, points, findings, start)
+        return _run(self._window.members, self._with_scratch(), points, findings, start)
 
     def slide(self, head: int, tail: int) -> None:
         series, capacity = self._series, self._window.capacity
@@ -118,13 +130,12 @@ class SeriesScorer:
             levels=slid(series.levels, *blocks, axis=1),
             peaks=slid(series.peaks, *blocks, axis=2),
             strange=slid(series.strange, head, tail, capacity),
-            scratch=np.empty(capacity),
         )
 
     def rank(self) -> Floats:
         scores = np.full(len(self._window), np.nan)
         if len(scores) > 1:
-            _rank(self._window.members, self._series, scores)
+            _rank(self._window.members, self._with_scratch(), scores)
         return scores
 
 
@@ -175,6 +186,7 @@ def _blame_the_mix(members: Members, series: Series, nearest: int) -> None:
         reading.severity, reading.check = min(gap, 1e300), NOVEL_ROW
 
 
+@direct
 @kernel
 def _run(members: Members, series: Series, points: Points, findings: Findings, start: int) -> int:
     for row in range(start, len(points.times)):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from aloof.engine.jit import inlined
 from aloof.engine.series.profile import Profile
 from aloof.engine.window import HEAD, LEFT, Members
-from aloof.model.arrays import Flags, Floats, Floats32, Ints
+from aloof.model.arrays import Flags, Floats, Ints
 
 SPAN = 16
 """The rows in a level, which is their mean."""
@@ -77,6 +77,8 @@ READING = np.dtype(
 )
 
 Table = NDArray[np.void]
+Peaks = NDArray[np.int16]
+"""The high halves of float32 values that are not negative, rounded up. They sort as the values do."""
 
 
 class Series(NamedTuple):
@@ -86,7 +88,7 @@ class Series(NamedTuple):
     profile: Profile
     levels: Floats
     """By feature and block: the level at the block's last row."""
-    peaks: Floats32
+    peaks: Peaks
     """By feature, kind and block."""
     strange: Flags
     """By slot: whether the member was an outlier."""
