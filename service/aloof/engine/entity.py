@@ -16,7 +16,7 @@ from aloof.engine.rows import Rows
 from aloof.engine.rules import blame_of, hold_back, muted_by
 from aloof.engine.scorer import ScorerState
 from aloof.engine.tracker_state import TrackerState
-from aloof.engine.window import FUTURE, LEFT, SEEDING, STREAK, Points, Window, WindowState
+from aloof.engine.window import FUTURE, SEEDING, STREAK, Points, Window, WindowState
 from aloof.model.arrays import Bools, Floats
 from aloof.model.batch import Labels, field_key
 from aloof.model.controls import Allowances
@@ -41,7 +41,7 @@ class EntityState(Struct, frozen=True):
 
     def with_features(self, features: tuple[str, ...]) -> "EntityState":
         """Members from before a feature came get its first values in rotation, which keeps its spread true."""
-        roster, held = self.roster, len(self.window.times)
+        roster, held = self.roster, len(self.window.ticks)
         columns, latest = np.empty((len(features), held)), np.empty(len(features))
         for at, name in enumerate(features):
             if name in roster.active:
@@ -116,14 +116,12 @@ class Entity:
     def forget(self, chosen: Callable[[WindowState], Bools]) -> int:
         """Take members out of the window, and return how many. With too few left, it warms up again."""
         state = self.state()
-        window, kept = state.window, ~chosen(state.window)
+        kept = ~chosen(state.window)
         if not (removed := int(np.count_nonzero(~kept))):
             return 0
-        window.marks[LEFT] += removed
+        window = state.window.only(kept)
         if (left := len(kept) - removed) < min(self._scorer.warm_up, removed):
             window.marks[STREAK], window.marks[SEEDING] = left, 1
-        columns = np.ascontiguousarray(window.columns[:, kept])
-        window = replace(window, columns=columns, times=window.times[kept], seqs=window.seqs[kept])
         self._restore(replace(state, window=window, scorer=self._scorer.without(kept)))
         return removed
 

@@ -12,11 +12,12 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from aloof.engine.jit import inlined, inner
-from aloof.model.arrays import Floats, Ints
+from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
 from aloof.model.times import DAY, duration
 from aloof.model.verdicts import OUTLIER, SCORED, Findings
 
+Ticks = NDArray[np.uint32]
 A = TypeVar("A", bound=np.ndarray)
 
 # The places in `Members.marks`.
@@ -36,7 +37,7 @@ FUTURE = DAY  # Further ahead than any time zone.
 class Members(NamedTuple):
     columns: Floats
     """One row a feature, one column a slot."""
-    ticks: NDArray[np.uint32]
+    ticks: Ticks
     """The low 32 bits of each time, which span 71 minutes."""
     skips: Ints
     """What seldom changes from one member to the next. A row holds a member's number among all that were ever learnt
@@ -66,16 +67,40 @@ class Points(NamedTuple):
 
 
 class WindowState(Struct, frozen=True):
+    """The members alone, in the form of `Members`."""
+
     columns: Floats
-    times: Ints
-    seqs: Ints
+    ticks: Ticks
+    skips: Ints
     marks: Ints
     latest: Floats
 
     @classmethod
     def empty(cls) -> "WindowState":
-        nothing = np.empty(0, np.int64)
-        return cls(np.empty((0, 0)), nothing, nothing, np.array([0, 0, NO_TIME, 0, 0, 0, 0, 0, 0]), np.empty(0))
+        marks = np.array([0, 0, NO_TIME, 0, 0, 0, 0, 0, 0])
+        return cls(np.empty((0, 0)), np.empty(0, np.uint32), np.empty((0, 3), np.int64), marks, np.empty(0))
+
+    def _by_member(self, column: int) -> Ints:
+        numbers = self.marks[LEFT] + np.arange(len(self.ticks))
+        return np.take(self.skips[:, column], np.searchsorted(self.skips[:, 0], numbers, side="right") - 1)
+
+    @property
+    def seqs(self) -> Ints:
+        seqs: Ints = self.marks[LEFT] + np.arange(len(self.ticks)) + self._by_member(1)
+        return seqs
+
+    @property
+    def times(self) -> Ints:
+        return self._by_member(2) << 32 | self.ticks
+
+    def only(self, kept: Bools) -> "WindowState":
+        """The others count as having left."""
+        marks = self.marks.copy()
+        marks[LEFT] += np.count_nonzero(~kept)
+        numbers = marks[LEFT] + np.arange(np.count_nonzero(kept))
+        skips = np.column_stack((numbers, self.seqs[kept] - numbers, self._by_member(2)[kept]))
+        skips = skips[np.diff(skips[:, 1:], axis=0, prepend=skips[:1, 1:] - 1).any(axis=1)]
+        return WindowState(np.ascontiguousarray(self.columns[:, kept]), self.ticks[kept], skips, marks, self.latest)
 
 
 def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
@@ -89,21 +114,18 @@ def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
 
 class Window:
     def __init__(self, config: StreamConfig, state: WindowState) -> None:
-        size, held = config.window.size, len(state.times)
+        size, held = config.window.size, len(state.ticks)
         marks = state.marks.copy()
         marks[HEAD], marks[TAIL] = max(0, held - size), held
-        numbers = marks[LEFT] + np.arange(held)
-        skips = np.column_stack((numbers, state.seqs - numbers, state.times >> 32))
-        skips = skips[np.diff(skips[:, 1:], axis=0, prepend=skips[:1, 1:] - 1).any(axis=1)]
-        marks[SKIPS] = len(skips)
+        marks[SKIPS] = len(state.skips)
         marks[LEFT] += marks[HEAD]
         age = duration(config.window.age) if config.window.age else 0
         learn = ("all", "inliers", "none").index(config.learn)
         marks[SEEDING] &= learn == LEARN_NONE
         self.members = Members(
             state.columns[:],
-            state.times.astype(np.uint32)[:],
-            skips,
+            state.ticks[:],
+            state.skips[:],
             marks,
             state.latest.copy(),
             size,
@@ -129,8 +151,7 @@ class Window:
         members = self.members
         if not members.age or not len(self):
             return False
-        skips = members.skips[: members.marks[SKIPS]]
-        high = skips[np.searchsorted(skips[:, 0], members.marks[LEFT], side="right") - 1, 2]
+        high = members.skips[self._skips_in_use().start, 2]
         return bool((high << 32 | members.ticks[members.marks[HEAD]]) + members.age <= max(time, members.marks[CLOCK]))
 
     def slide(self) -> None:
@@ -139,28 +160,25 @@ class Window:
         # Small windows are cheap to slide, and there may be very many of them.
         spare = members.size // 8 if members.size > 4096 else members.size // 64
         move = span.start, span.stop, min(2 * len(self), members.size + spare) + 64
-        used = int(members.marks[SKIPS])
-        first = max(0, int(np.searchsorted(members.skips[:used, 0], members.marks[LEFT], side="right")) - 1)
+        skips = self._skips_in_use()
+        used = skips.stop - skips.start
         self.members = members._replace(
             columns=slid(members.columns, *move, axis=1),
             ticks=slid(members.ticks, *move),
-            skips=slid(members.skips, first, used, 2 * (used - first) + 8),
+            skips=slid(members.skips, skips.start, skips.stop, 2 * used + 8),
         )
-        members.marks[[HEAD, TAIL, SKIPS]] = 0, len(self), used - first
+        members.marks[[HEAD, TAIL, SKIPS]] = 0, len(self), used
+
+    def _skips_in_use(self) -> slice:
+        marks = self.members.marks
+        first = np.searchsorted(self.members.skips[: marks[SKIPS], 0], marks[LEFT], side="right") - 1
+        return slice(max(0, int(first)), int(marks[SKIPS]))
 
     def state(self) -> WindowState:
-        members, span = self.members, self.span
-        marks, skips = members.marks.copy(), members.skips[: members.marks[SKIPS]]
-        numbers = marks[LEFT] + np.arange(len(self))
-        skips = skips[np.searchsorted(skips[:, 0], numbers, side="right") - 1]
-        marks[[SKIPS, PROBE_SEQ, PROBE_TIME]] = 0
-        return WindowState(
-            members.columns[:, span].copy(),
-            skips[:, 2] << 32 | members.ticks[span],
-            numbers + skips[:, 1],
-            marks,
-            members.latest.copy(),
-        )
+        members, span, marks = self.members, self.span, self.members.marks.copy()
+        marks[SKIPS:] = 0
+        columns, skips = members.columns[:, span].copy(), members.skips[self._skips_in_use()].copy()
+        return WindowState(columns, members.ticks[span].copy(), skips, marks, members.latest.copy())
 
 
 @inlined
