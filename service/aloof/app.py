@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 
 from aloof import __version__
-from aloof.api import controls, entities, events, health, incidents, streams
+from aloof.api import controls, entities, events, health, incidents, intake, streams
 from aloof.api.errors import answer_errors_as_problems
 from aloof.api.openapi import add_schemas
 from aloof.model.errors import Unavailable
@@ -30,7 +30,7 @@ def create_app(settings: Settings) -> FastAPI:
     summary = "Post points, and get a verdict on each in the reply."
     app = FastAPIOffline(title="aloof", summary=summary, version=__version__, lifespan=lifespan, redoc_url=None)
     app.state.runtime = runtime
-    for routes in (streams, entities, incidents, controls, events, health):
+    for routes in (streams, entities, incidents, intake, controls, events, health):
         app.include_router(routes.router)
 
     @app.get("/", include_in_schema=False)

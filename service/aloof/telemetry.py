@@ -24,6 +24,8 @@ class Telemetry:
         self.incidents = {cause: opened.labels(cause) for cause in get_args(Cause)}
         """By the cause of those that open, and the ending of those that resolve."""
         self.incidents.update({ending: resolved.labels(ending) for ending in get_args(Ending)})
+        self.samples = self._counter("samples_accepted", "Samples from monitoring systems acknowledged.", "protocol")
+        self.samples_skipped = self._counter("samples_skipped", "Samples that cannot be scored.", "protocol", "reason")
         self.refusals = self._counter("refusals", "Requests answered with an error.", "status")
         self.set_aside = self._counter("batches_set_aside", "Batches given up because they kept crashing the scorer.")
         self.store_up = Gauge("aloof_store_up", "1 if the store passed its last check.", registry=self.registry)

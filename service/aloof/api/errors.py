@@ -31,12 +31,19 @@ _REMEDIES = {
 }
 
 
+def status_of(error: AloofError) -> int:
+    return _STATUSES.get(type(error), 500)
+
+
+def retry_headers(status: int) -> dict[str, str]:
+    return {"Retry-After": "1"} if status == 503 else {}
+
+
 def _problem(error: AloofError, status: int | None = None) -> Response:
-    status = status or _STATUSES.get(type(error), 500)
+    status = status or status_of(error)
     title = HTTPStatus(status).phrase
     problem = Problem("about:blank", title, status, str(error), error.remedy, error.row, error.line, error.field)
-    headers = {"Retry-After": "1"} if status == 503 else None
-    return Response(msgspec.json.encode(problem), status, headers, MEDIA_TYPE)
+    return Response(msgspec.json.encode(problem), status, retry_headers(status), MEDIA_TYPE)
 
 
 def answer_errors_as_problems(app: FastAPI) -> None:

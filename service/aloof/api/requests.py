@@ -55,6 +55,11 @@ async def read_body(
         raise UnsupportedFormat(
             f"The Content-Encoding {encoding[:40]!r} is not read here.", "Send the body uncompressed."
         )
+    return await read_bytes(request, most, remedy)
+
+
+async def read_bytes(request: Request, most: int, remedy: str) -> bytes:
+    """The body as it was sent."""
     parts: list[bytes] = []
     size = int(request.headers.get("content-length", 0))
     if size <= most:

@@ -37,7 +37,7 @@ def events_of(
     stream: str, batch: Batch, results: Sequence[Result], changes: Sequence[IncidentChange]
 ) -> Iterator[CloudEvent]:
     """Row by row, so that the order does not depend on batching. A silence before a point comes before its events."""
-    by_row: dict[int, list[IncidentChange]] = {row: [] for row, result in enumerate(results) if result.outlier}
+    by_row: dict[int, list[IncidentChange]] = {row: [] for row, it in enumerate(results) if it and it.outlier}
     for change in changes:
         by_row.setdefault(change.row, []).append(change)
     for row, own in sorted(by_row.items()):

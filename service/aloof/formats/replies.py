@@ -33,7 +33,7 @@ def _verdict_columns(seqs: Ints, scores: np.ndarray, severities: np.ndarray, fla
 
 
 def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
-    """In the batch's order."""
+    """In the batch's order. A row that is in none of the parts has None."""
     results: list[Any] = [None] * len(batch)
     for part in parts:
         for row, result in zip(part.rows.tolist(), _results(part, batch.explain), strict=True):

@@ -44,6 +44,12 @@ def fall_silent(pipeline: Pipeline, silent: list[Labels]) -> Effects:
     return Effects(silent, changes)
 
 
+def end(pipeline: Pipeline, series: list[Labels]) -> Effects:
+    ended = [pipeline.entities[labels] for labels in series if labels in pipeline.entities]
+    changes = [change for entity in ended for change in entity.tracker.abandon(entity.seen - 1)]
+    return Effects([entity.labels for entity in ended], changes)
+
+
 def reset(pipeline: Pipeline, entry: ResetEntry) -> Effects:
     chosen, changes, removed = selected(pipeline, entry.having), [], 0
     for entity in map(pipeline.entities.__getitem__, chosen):

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from aloof.engine.entity import EntityState
+from aloof.model.arrays import Bools, Floats, Ints, Slots
 from aloof.model.batch import Batch, Fields, Labels
 from aloof.model.controls import Allowances, Mute
 from aloof.model.history import Run
@@ -17,6 +18,24 @@ class PointsEntry(Struct, frozen=True, tag="points"):
     checkpoint: bool
     """The appender decides, so that every process takes its checkpoints at the same entries."""
     backfill: bool
+
+
+class SamplesEntry(Struct, frozen=True, tag="samples"):
+    """Telemetry, one row a sample. All that depends on the stream's state is decided on applying it."""
+
+    arrived: int
+    series: list[Labels]
+    series_of: Slots
+    times: Ints
+    values: Floats
+    counter: Bools
+    stale: Bools
+
+
+class EndEntry(Struct, frozen=True, tag="end"):
+    """Their sender says that these series have ended."""
+
+    series: list[Labels]
 
 
 class ConfigEntry(Struct, frozen=True, tag="config"):
@@ -59,8 +78,8 @@ class FeedbackEntry(Struct, frozen=True, tag="feedback"):
     """What these points' outliers were blamed for. Worked out beforehand, because history is not in memory."""
 
 
-Control = ConfigEntry | CheckpointEntry | TickEntry | ResetEntry | ForgetEntry | MutesEntry | FeedbackEntry
-LogEntry = PointsEntry | Control
+Control = ConfigEntry | CheckpointEntry | TickEntry | ResetEntry | ForgetEntry | MutesEntry | FeedbackEntry | EndEntry
+LogEntry = PointsEntry | SamplesEntry | Control
 
 
 class Chunk(Struct, frozen=True, array_like=True):

@@ -96,7 +96,7 @@ class Replica:
             if claim and appended.receipt:
                 return await self._repeat(claim, appended.receipt)
             await self.current()
-        raise _contended()
+        raise contended()
 
     def forget(self) -> None:
         self.state, self._uncommitted = None, []
@@ -192,7 +192,7 @@ class Replica:
             except (Diverged, _Crashed):
                 continue
             return self.state
-        raise _contended()
+        raise contended()
 
     async def _restore(self) -> StreamState:
         cursor, stored, (entries, committed) = await self._store.load(self._name)
@@ -213,5 +213,5 @@ class Replica:
         return state
 
 
-def _contended() -> Unavailable:
+def contended() -> Unavailable:
     return Unavailable("Other processes keep changing this stream.", "Try again shortly.")

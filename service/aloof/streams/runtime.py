@@ -14,6 +14,7 @@ from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.settings import Settings
 from aloof.store.base import Retention, Store
 from aloof.store.open import open_store
+from aloof.streams.intake import Intake
 from aloof.streams.service import Streams, now
 from aloof.streams.workers import TimedStore, Workers
 from aloof.telemetry import Telemetry
@@ -38,6 +39,7 @@ class Runtime:
         self.workers = Workers(self.telemetry)
         declared = {name: Config.read(config) for name, config in settings.config.streams.items()}
         self.streams = Streams(self.store, self.workers, self.telemetry, declared)
+        self.intake = Intake(self.streams, self.store, self.workers)
         self.kernels_ready = threading.Event()
         self.stopping = False
         self._store_fault: str | None = None
@@ -70,6 +72,7 @@ class Runtime:
         for loop in self._loops:
             loop.cancel()
         await asyncio.wait(self._loops)
+        await self.intake.drain()
         await self.streams.drain()
         # With a checkpoint at the end of each log, the next start, perhaps of another version, replays nothing.
         with _surviving("take the last checkpoints"):

@@ -91,6 +91,22 @@ class Streams:
 
         return await self._locked(name, lambda replica: replica.submit(propose)), created
 
+    async def ensure(self, name: str, config: Config) -> StreamState:
+        """The stream with its whole log applied. The config is only for one that does not exist yet."""
+
+        async def propose(state: StreamState) -> Proposal | bytes:
+            return b"" if state.exists else _configuring(state, config)
+
+        async def ensure(replica: Replica) -> StreamState:
+            await replica.submit(propose)
+            return await replica.current()
+
+        return await self._locked(name, ensure)
+
+    def held(self, name: str) -> StreamState | None:
+        """The stream if it is in memory. Without its lock, it may be changing."""
+        return self._replicas[name].state if name in self._replicas else None
+
     async def patch(self, name: str, patch: object) -> bytes:
         async def propose(state: StreamState) -> Proposal | bytes:
             return _configuring(state, _existing(state).pipeline.config.patched(patch))

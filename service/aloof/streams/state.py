@@ -4,6 +4,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
 import msgspec
@@ -31,8 +32,10 @@ from aloof.streams import effects
 from aloof.streams.census import Census
 from aloof.streams.effects import Effects
 from aloof.streams.entries import (
+    CheckpointEntry,
     ConfigEntry,
     Control,
+    EndEntry,
     FeedbackEntry,
     ForgetEntry,
     LogEntry,
@@ -40,9 +43,11 @@ from aloof.streams.entries import (
     MutesEntry,
     PointsEntry,
     ResetEntry,
+    SamplesEntry,
     StoredEntity,
     TickEntry,
 )
+from aloof.streams.intake_entries import steps_of
 from aloof.streams.journal import Journal
 from aloof.streams.ledger import FEEDBACK, Ledger
 from aloof.streams.silences import Deadlines
@@ -127,9 +132,28 @@ class StreamState:
             event = set_aside_event(self.name, entry.cursor.position, time.time_ns() // 1000)
             return Applied(Outcome(entry.cursor, [self._stored(event)], due=self.due()), None)
         content = unpack(entry.body, cast(Any, LogEntry))
+        if isinstance(content, SamplesEntry):
+            return self._apply_samples(content, answer)
         return self._apply_points(content, answer) if isinstance(content, PointsEntry) else self._apply_control(content)
 
-    def _apply_points(self, entry: PointsEntry, answer: bool) -> Applied:
+    def _apply_samples(self, entry: SamplesEntry, answer: bool) -> Applied:
+        """Whether a checkpoint is due follows from the log alone, so every process finds the same."""
+        steps, is_due = [], False
+        for step in steps_of(entry, self.pipeline):
+            if isinstance(step, Batch):
+                is_due |= self.checkpoint_due(step)
+                steps.append(self._apply_points(PointsEntry(step, None, False, False), answer, replying=False))
+            else:
+                steps.append(self._apply_control(step))
+        if is_due:
+            steps.append(self._apply_control(CheckpointEntry()))
+        events = [event for step in steps for event in step.outcome.events]
+        notes = {name: note for step in steps for name, note in step.outcome.notes.items()}
+        counts = sum(step.points for step in steps), sum(step.outliers for step in steps)
+        incidents = [incident for step in steps for incident in step.incidents]
+        return Applied(replace(steps[-1].outcome, events=events, notes=notes), b"", *counts, incidents)
+
+    def _apply_points(self, entry: PointsEntry, answer: bool, replying: bool = True) -> Applied:
         batch, pipeline = entry.batch, self.pipeline
         if pipeline.mutes:  # One that has ended stays for a day, for the sake of late points.
             self._set_mutes([mute for mute in pipeline.mutes if batch.arrived < max(mute.end, mute.made) + DAY])
@@ -153,9 +177,9 @@ class StreamState:
         if entry.backfill:
             events, reply = [], self.backfilled(len(batch), outliers)
         else:
-            results = results_of(batch, parts)
+            results = results_of(batch, parts if replying else [it for it in parts if len(it.blame) or it.incidents])
             events = [self._stored(event) for event in events_of(self.name, batch, results, changes)]
-            reply = msgspec.json.encode(Results(results))
+            reply = msgspec.json.encode(Results(results)) if replying else b""
         kept = (entry.key, zlib.compress(reply, 1)) if entry.key else None
         outcome = Outcome(self.cursor, events, kept, checkpoint, notes, self.due())
         return Applied(outcome, reply, len(batch), outliers, incidents)
@@ -171,7 +195,7 @@ class StreamState:
             if name and (name in self._ledger.resolved or (still_open and still_open.id == name)):
                 notes[name + FEEDBACK] = feedback.encode()
         events = [self._stored(incident_event(self.name, it, {"seq": seq}, feedback)) for it, seq in done.changes]
-        checkpoint = None if isinstance(entry, TickEntry) else self._checkpoint()
+        checkpoint = None if isinstance(entry, TickEntry | EndEntry) else self._checkpoint()
         outcome = Outcome(self.cursor, events, None, checkpoint, notes, self.due())
         if isinstance(entry, ConfigEntry):
             reply = self.summary()
@@ -194,6 +218,8 @@ class StreamState:
                 ended = self._expire(entry.time)
                 done = effects.fall_silent(pipeline, self.deadlines.passed(entry.time))
                 done.changes[:0] = ended
+            case EndEntry():
+                done = effects.end(pipeline, entry.series)
             case ResetEntry():
                 done = effects.reset(pipeline, entry)
             case ForgetEntry():

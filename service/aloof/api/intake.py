@@ -1,0 +1,158 @@
+"""The routes for monitoring systems. Their senders drop what is refused, so each keeps every valid sample."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from google.protobuf import json_format
+from google.protobuf.message import Message
+from google.rpc import code_pb2, status_pb2
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
+
+from aloof.api.errors import retry_headers, status_of
+from aloof.api.requests import read_bytes, runtime_of
+from aloof.formats.collecting import MOST_LABELS, Reason
+from aloof.formats.compression import expand
+from aloof.formats.influx import read_lines
+from aloof.formats.otlp import read_otlp
+from aloof.formats.remote_write import read_remote_write, version_of
+from aloof.formats.samples import Samples
+from aloof.model import limits
+from aloof.model.errors import AloofError, UnsupportedFormat
+from aloof.streams.service import now
+
+T = TypeVar("T")
+router = APIRouter(tags=["Monitoring systems"])
+
+PROTOBUF, JSON = "application/x-protobuf", "application/json"
+_GZIP = ("gzip", "identity")
+_REASONS: dict[Reason, str] = {
+    "not_finite": f"NaN, infinite or beyond {limits.MAGNITUDE:g}",
+    "text": "text",
+    "native_histogram": "native or exponential histograms, which cannot be scored; send classic ones, or drop them",
+    "bad_labels": f"with labels that are missing, repeated, too long or more than {MOST_LABELS}",
+    "bad_time": "with a time outside the years 1 to 9999; check its unit",
+    "bad_line": "on lines that are not line protocol",
+    "too_many_series": f"of new series, past a stream's limit of {limits.ENTITIES:,} entities; send fewer series",
+}
+_VALID = ("not_finite", "text")
+"""Remote write and line protocol allow these, so they are no error there."""
+
+
+def _takes(*media_types: str) -> dict[str, Any]:
+    return {"requestBody": {"content": {name: {"schema": {"type": "string"}} for name in media_types}}}
+
+
+@router.post("/api/v1/write", status_code=204, response_class=Response, openapi_extra=_takes(PROTOBUF))
+async def prometheus_remote_write(request: Request) -> Response:
+    """Remote write 1.0 and 2.0. Each series is an entity of the stream `prometheus`."""
+    try:
+        version = version_of(request.headers.get("content-type", PROTOBUF))
+        (samples, exemplars), digest = await _read(request, ("snappy",), lambda body: read_remote_write(body, version))
+        skipped = await _take(request, "prometheus", samples, digest)
+    except AloofError as error:
+        return Response(str(error), _status(error), _written(0, 0) | retry_headers(_status(error)), "text/plain")
+    written = _written(len(samples) + skipped["not_finite"] - skipped["too_many_series"], exemplars)
+    if complaint := _complaint(skipped, _VALID):
+        return Response(complaint, 400, written, "text/plain")
+    return Response(status_code=204, headers=written)
+
+
+@router.post("/v1/metrics", response_class=Response, openapi_extra=_takes(PROTOBUF, JSON))
+async def otlp_metrics(request: Request) -> Response:
+    """OTLP/HTTP metrics. Each series is an entity of the stream `otlp`."""
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+    def decode(body: bytes) -> tuple[Samples, bool]:
+        collector = read_otlp(body, media_type == JSON, now())
+        return collector.samples(), collector.all_timed
+
+    try:
+        if media_type not in (PROTOBUF, JSON):
+            raise UnsupportedFormat(f"The Content-Type {media_type[:100]!r} is not OTLP.", f"Use {PROTOBUF} or {JSON}.")
+        (samples, all_timed), digest = await _read(request, _GZIP, decode)
+        skipped = await _take(request, "otlp", samples, digest if all_timed else None)
+    except AloofError as error:
+        code = code_pb2.UNAVAILABLE if _status(error) == 503 else code_pb2.INVALID_ARGUMENT
+        return _otlp_reply(status_pb2.Status(code=code, message=str(error)), _status(error), media_type)
+    reply = ExportMetricsServiceResponse()
+    if complaint := _complaint(skipped, ()):
+        reply.partial_success.rejected_data_points, reply.partial_success.error_message = skipped.total(), complaint
+    return _otlp_reply(reply, 200, media_type)
+
+
+@router.post("/api/v2/write", status_code=204, response_class=Response, openapi_extra=_takes("text/plain"))
+async def influx_write(
+    request: Request, precision: Annotated[str, Query(description="Of the times: ns, us, ms or s.")] = "ns"
+) -> Response:
+    """Influx line protocol. Each field of each series is an entity of the stream `influx`."""
+
+    def decode(body: bytes) -> tuple[Samples, bool, int | None]:
+        collector, first_bad = read_lines(body, precision, now())
+        return collector.samples(), collector.all_timed, first_bad
+
+    try:
+        (samples, all_timed, first_bad), digest = await _read(request, _GZIP, decode, precision)
+        skipped = await _take(request, "influx", samples, digest if all_timed else None)
+    except AloofError as error:
+        return _influx_error(str(error), _status(error))
+    if complaint := _complaint(skipped, _VALID):
+        place = f" The first bad line is line {first_bad}." if first_bad else ""
+        return _influx_error(f"partial write: {complaint}{place}", 400)
+    return Response(status_code=204)
+
+
+async def _read(
+    request: Request, encodings: tuple[str, ...], decode: Callable[[bytes], T], options: str = ""
+) -> tuple[T, str]:
+    """Also returns a digest, of the expanded body: gzip puts the time of each attempt in its header."""
+    encoding = request.headers.get("content-encoding", encodings[-1]).strip().lower()
+    sent = await read_bytes(request, limits.BODY_BYTES, "Send smaller batches.")
+
+    def read() -> tuple[T, str]:
+        digest = hashlib.sha256(f"{options} ".encode())
+        digest.update(body := expand(sent, encoding, encodings))
+        return decode(body), digest.hexdigest()[:32]
+
+    return await runtime_of(request).workers.run(read)
+
+
+async def _take(request: Request, protocol: str, samples: Samples, digest: str | None) -> Counter[str]:
+    """Returns how many samples will not be scored, by reason."""
+    runtime = runtime_of(request)
+    refused = await runtime.intake.take(protocol, samples, digest)
+    skipped = samples.skipped + Counter(too_many_series=refused)
+    runtime.telemetry.samples.labels(protocol).inc(len(samples) - refused)
+    for reason, count in skipped.items():
+        runtime.telemetry.samples_skipped.labels(protocol, reason).inc(count)
+    return skipped
+
+
+def _complaint(skipped: Counter[str], allowed: tuple[str, ...]) -> str | None:
+    parts = [
+        f"{skipped[reason]} {text}" for reason, text in _REASONS.items() if skipped[reason] and reason not in allowed
+    ]
+    return f"Some samples were refused, and all others were kept. Refused: {'. Also '.join(parts)}." if parts else None
+
+
+def _status(error: AloofError) -> int:
+    return 400 if status_of(error) == 422 else status_of(error)
+
+
+def _written(samples: int, exemplars: int) -> dict[str, str]:
+    counts = {"Samples": samples, "Histograms": 0, "Exemplars": exemplars}
+    return {f"X-Prometheus-Remote-Write-{kind}-Written": str(count) for kind, count in counts.items()}
+
+
+def _otlp_reply(message: Message, status: int, media_type: str) -> Response:
+    if media_type == JSON:
+        return Response(json_format.MessageToJson(message, indent=None), status, retry_headers(status), JSON)
+    return Response(message.SerializeToString(), status, retry_headers(status), PROTOBUF)
+
+
+def _influx_error(message: str, status: int) -> Response:
+    code = {413: "request too large", 415: "unsupported media type", 503: "unavailable"}.get(status, "invalid")
+    return Response(msgspec.json.encode({"code": code, "message": message}), status, retry_headers(status), JSON)

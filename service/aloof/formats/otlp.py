@@ -1,0 +1,103 @@
+"""OTLP metrics, as protobuf or JSON. Histograms and summaries become the series that Prometheus would have."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.metrics.v1.metrics_pb2 import (
+    AGGREGATION_TEMPORALITY_DELTA,
+    DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK,
+    Metric,
+)
+
+from aloof.formats.collecting import Collector, series_of
+from aloof.formats.samples import NAME
+from aloof.model.errors import Unreadable
+
+Part = tuple[str, dict[str, str], float, bool]
+"""Of a data point: a suffix for the name, more labels, a value, and whether it adds up over time."""
+
+
+def read_otlp(body: bytes, is_json: bool, arrived: int) -> Collector:
+    request, collector = ExportMetricsServiceRequest(), Collector()
+    try:
+        if is_json:
+            json_format.ParseDict(msgspec.json.decode(body or b"{}", type=dict), request, ignore_unknown_fields=True)
+        else:
+            request.ParseFromString(body)
+    except (DecodeError, json_format.ParseError, ValueError, TypeError, RecursionError) as failure:
+        cause = f"The body is not an OTLP metrics request: {str(failure)[:200].rstrip('.')}."
+        raise Unreadable(cause, "Send an ExportMetricsServiceRequest of the stated Content-Type.") from None
+    for resource in request.resource_metrics:
+        of_resource = _labels(resource.resource.attributes)
+        for scope in resource.scope_metrics:
+            of_scope = {f"otel_scope_{name}": value for name, value in _labels(scope.scope.attributes).items()}
+            shared = of_resource | of_scope | {"otel_scope_name": scope.scope.name}
+            for metric in scope.metrics:
+                _collect(collector, metric, shared, arrived)
+    return collector
+
+
+def _collect(collector: Collector, metric: Metric, shared: dict[str, str], arrived: int) -> None:
+    if (kind := metric.WhichOneof("data")) is None:
+        return
+    data = getattr(metric, kind)
+    if kind == "exponential_histogram":
+        collector.skipped["native_histogram"] += len(data.data_points)
+        return
+    is_delta = getattr(data, "aggregation_temporality", None) == AGGREGATION_TEMPORALITY_DELTA
+    for point in data.data_points:
+        own = _labels(point.attributes)
+        labels = {f"resource.{name}" if name in own else name: value for name, value in shared.items()} | own
+        collector.all_timed &= point.time_unix_nano > 0
+        time, start = point.time_unix_nano // 1000 or arrived, point.start_time_unix_nano
+        seconds = (point.time_unix_nano - start) / 1e9 if is_delta and 0 < start < point.time_unix_nano else 1.0
+        stale = bool(point.flags & DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK)
+        for suffix, more, value, adds_up in _parts(kind, data, point):
+            pairs = (labels | more | {NAME: metric.name + suffix}).items()
+            series = series_of(pairs, adds_up and not is_delta) if metric.name else None
+            collector.add(series, time, value / seconds, stale)
+
+
+def _parts(kind: str, data: Any, point: Any) -> Iterator[Part]:
+    if kind in ("gauge", "sum"):
+        value = getattr(point, held) if (held := point.WhichOneof("value")) else float("nan")
+        yield "", {}, value, kind == "sum" and data.is_monotonic
+        return
+    yield "_count", {}, point.count, True
+    if kind == "summary" or point.HasField("sum"):
+        yield "_sum", {}, point.sum, True
+    if kind == "summary":
+        for each in point.quantile_values:
+            yield "", {"quantile": _number(each.quantile)}, each.value, False
+    else:
+        bounds = [*map(_number, point.explicit_bounds), "+Inf"]
+        for bound, count in zip(bounds, accumulate(point.bucket_counts), strict=False):
+            yield "_bucket", {"le": bound}, count, True
+
+
+def _number(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def _labels(attributes: Iterable[KeyValue]) -> dict[str, str]:
+    plain = {attribute.key: _plain(attribute.value) for attribute in attributes}
+    return {key: it if isinstance(it, str) else msgspec.json.encode(it).decode() for key, it in plain.items()}
+
+
+def _plain(value: AnyValue) -> object:
+    match kind := value.WhichOneof("value"):
+        case None:
+            return ""
+        case "array_value":
+            return [_plain(each) for each in value.array_value.values]
+        case "kvlist_value":
+            return dict(sorted(_labels(value.kvlist_value.values).items()))
+        case "bytes_value":
+            return value.bytes_value.hex()
+    return getattr(value, kind)

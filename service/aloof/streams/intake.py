@@ -1,0 +1,124 @@
+"""Takes telemetry: it is acknowledged once it is in the stream's log, and scored in the background."""
+
+import asyncio
+import logging
+import secrets
+from collections import deque
+from dataclasses import dataclass, field
+from functools import partial
+
+from aloof.formats.samples import Samples
+from aloof.model import limits
+from aloof.model.batch import Labels
+from aloof.model.errors import AloofError, Unavailable
+from aloof.store.base import Claim, Cursor, Diverged, Draft, Store, Tail
+from aloof.streams.intake_defaults import TELEMETRY_CONFIG
+from aloof.streams.intake_entries import Admitted, admit_samples
+from aloof.streams.replica import ROUNDS, contended
+from aloof.streams.service import Streams, now
+from aloof.streams.workers import Workers
+
+log = logging.getLogger("aloof")
+
+BACKLOG_BYTES = 32 * 2**20
+BACKLOG_ENTRIES = 2_000
+"""With this much of a stream's log waiting to be scored, senders have to wait."""
+
+
+@dataclass
+class _Inlet:
+    """Appends to one log without the stream's lock. That is safe because its entries are valid after any others."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    cursor: Cursor | None = None
+    """The end of the log, as last seen."""
+    backlog: deque[tuple[int, int]] = field(default_factory=deque)
+    """The position and size of each entry that was then uncommitted."""
+    newcomers: frozenset[Labels] = frozenset()
+    """Series that were let in, and that the stream's state may not count yet."""
+    scoring: asyncio.Task[None] | None = None
+    has_news: bool = False
+
+    def follow(self, tail: Tail) -> None:
+        for entry in tail.entries:
+            self.cursor = entry.cursor
+            self.backlog.append((entry.cursor.position, len(entry.body or b"")))
+        while self.backlog and self.backlog[0][0] <= tail.committed:
+            self.backlog.popleft()
+
+    @property
+    def is_behind(self) -> bool:
+        return len(self.backlog) >= BACKLOG_ENTRIES or sum(size for _, size in self.backlog) >= BACKLOG_BYTES
+
+
+class Intake:
+    def __init__(self, streams: Streams, store: Store, workers: Workers) -> None:
+        self._streams, self._store, self._workers = streams, store, workers
+        self._inlets: dict[str, _Inlet] = {}
+
+    async def take(self, name: str, samples: Samples, digest: str | None) -> int:
+        """Returns how many samples were refused because the stream has no room for their series.
+
+        Samples with a known `digest`, of 32 hexadecimal digits, are not stored again. Raises `Unavailable`.
+        """
+        if not len(samples):
+            return 0
+        inlet = self._inlets.setdefault(name, _Inlet())
+        async with inlet.lock:
+            for _ in range(ROUNDS):
+                try:
+                    return await self._take(name, inlet, samples, Claim(digest, digest) if digest else None)
+                except Diverged:
+                    inlet.cursor = None
+        raise contended()
+
+    async def drain(self) -> None:
+        """Wait until what was acknowledged is scored."""
+        await asyncio.gather(*(inlet.scoring for inlet in self._inlets.values() if inlet.scoring))
+
+    async def _take(self, name: str, inlet: _Inlet, samples: Samples, claim: Claim | None) -> int:
+        if inlet.cursor and inlet.is_behind:
+            inlet.follow(await self._store.read(name, inlet.cursor))
+            if inlet.is_behind:
+                raise Unavailable(f"Scoring is too far behind in the stream {name!r}.", "Send the samples again.")
+        admitted = await self._admit(name, inlet, samples, exactly=False)
+        if admitted.refused:
+            admitted = await self._admit(name, inlet, samples, exactly=True)
+        if admitted.body:
+            await self._append(name, inlet, Draft(secrets.token_hex(16), admitted.body, claim=claim))
+            if admitted.newcomers:
+                inlet.newcomers |= admitted.newcomers
+            inlet.has_news = True
+            inlet.scoring = inlet.scoring or asyncio.create_task(self._score(name, inlet))
+        return admitted.refused
+
+    async def _admit(self, name: str, inlet: _Inlet, samples: Samples, exactly: bool) -> Admitted:
+        """Unless `exactly`, this looks at a state that is being scored, and may find less room than there is."""
+        if exactly or not inlet.cursor or not (state := self._streams.held(name)):
+            state = await self._streams.ensure(name, TELEMETRY_CONFIG)
+            inlet.cursor, inlet.backlog, inlet.newcomers = state.cursor, deque(), frozenset()
+        room = limits.ENTITIES - state.reachable_entities - len(inlet.newcomers)
+        return await self._workers.run(partial(admit_samples, samples, now(), state.pipeline, inlet.newcomers, room))
+
+    async def _append(self, name: str, inlet: _Inlet, draft: Draft) -> None:
+        for _ in range(ROUNDS):
+            assert inlet.cursor
+            appended = await self._store.append(name, inlet.cursor, draft)
+            inlet.follow(appended.tail)
+            if appended.position or appended.receipt:
+                return
+        raise contended()
+
+    async def _score(self, name: str, inlet: _Inlet) -> None:
+        """Whatever this leaves unfinished, the sweeper finds."""
+        try:
+            while inlet.has_news:
+                inlet.has_news = False
+                await self._streams.catch_up(name)
+            inlet.newcomers = frozenset()
+        except AloofError:
+            pass  # The check on the store logs its faults.
+        except Exception:
+            log.exception("Could not score the samples of stream %r.", name)
+        finally:
+            inlet.scoring = None
