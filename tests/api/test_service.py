@@ -75,7 +75,7 @@ def test_every_example_works(sqlite_api):
                         method, path.format(name=stream), content=body, headers={"Content-Type": kind}
                     )
                     assert reply.is_success, (path, name, reply.text)
-                    tried[method, path, name] = reply.json()
+                    tried[method, path, name] = reply.content and reply.json()
     assert {method for method, _, _ in tried} == {"post", "put", "patch"}
     assert tried["post", "/v1/streams/{name}/points", "warm up and a spike"]["results"][-1]["outlier"]
 

@@ -157,3 +157,20 @@ def test_line_protocol():
     assert samples.labels[0] == (("__name__", "a,b_i"), ("t 1", "x=y"))
     assert (samples.values.tolist(), samples.times.tolist()) == ([-3, 4, -5, 0, 1, 6], [-2000] * 5 + [77])
     assert (first_bad, samples.skipped) == (5, {"text": 1, "bad_line": 4, "bad_labels": 1, "bad_time": 2})
+
+
+@pytest.mark.parametrize(
+    ("start", "is_kept"),
+    [
+        ("a" + "".join(f",t{at}=1" for at in range(127)), True),
+        ("a" + "".join(f",t{at}=1" for at in range(5000)), False),
+        ("a,t=" + "x" * 4096, True),
+        ("a,t=" + "x" * 5000, False),
+        (f"a,{'t' * 300}=x", False),
+        ("a" * 5000, False),
+    ],
+    ids=range(6),
+)
+def test_labels_past_a_limit_are_refused_and_never_cut_short(start, is_kept):
+    samples = read_lines(f"{start} f=1".encode(), "ns", 0)[0].samples()
+    assert (len(samples), samples.skipped["bad_labels"]) == (is_kept, not is_kept)

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 from google.rpc import code_pb2, status_pb2
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
+from aloof.api import openapi
 from aloof.api.errors import retry_headers, status_of
 from aloof.api.requests import read_bytes, runtime_of
 from aloof.formats.collecting import MOST_LABELS, Reason
@@ -42,11 +43,7 @@ _VALID = ("not_finite", "text")
 """Remote write and line protocol allow these, so they are no error there."""
 
 
-def _takes(*media_types: str) -> dict[str, Any]:
-    return {"requestBody": {"content": {name: {"schema": {"type": "string"}} for name in media_types}}}
-
-
-@router.post("/api/v1/write", status_code=204, response_class=Response, openapi_extra=_takes(PROTOBUF))
+@router.post("/api/v1/write", status_code=204, response_class=Response, openapi_extra=openapi.REMOTE_WRITE)
 async def prometheus_remote_write(request: Request) -> Response:
     """Remote write 1.0 and 2.0. Each series is an entity of the stream `prometheus`."""
     try:
@@ -61,7 +58,7 @@ async def prometheus_remote_write(request: Request) -> Response:
     return Response(status_code=204, headers=written)
 
 
-@router.post("/v1/metrics", response_class=Response, openapi_extra=_takes(PROTOBUF, JSON))
+@router.post("/v1/metrics", response_class=Response, openapi_extra=openapi.OTLP)
 async def otlp_metrics(request: Request) -> Response:
     """OTLP/HTTP metrics. Each series is an entity of the stream `otlp`."""
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -84,7 +81,7 @@ async def otlp_metrics(request: Request) -> Response:
     return _otlp_reply(reply, 200, media_type)
 
 
-@router.post("/api/v2/write", status_code=204, response_class=Response, openapi_extra=_takes("text/plain"))
+@router.post("/api/v2/write", status_code=204, response_class=Response, openapi_extra=openapi.LINES)
 async def influx_write(
     request: Request, precision: Annotated[str, Query(description="Of the times: ns, us, ms or s.")] = "ns"
 ) -> Response:

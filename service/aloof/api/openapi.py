@@ -42,6 +42,13 @@ def _request(content: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
+_PROTOBUF = {"application/x-protobuf": _body({"type": "string", "format": "binary"})}
+_GAUGE = {"name": "cpu", "gauge": {"dataPoints": [{"asDouble": 0.93}]}}
+_METRICS = {"resourceMetrics": [{"scopeMetrics": [{"metrics": [_GAUGE]}]}]}
+REMOTE_WRITE = _request(_PROTOBUF)
+OTLP = _request({"application/json": _body({"type": "object"}, a_gauge=_METRICS), **_PROTOBUF})
+LINES = _request({"text/plain": _body({"type": "string"}, a_line="cpu,host=a usage=0.93")})
+
 _CELL = {"type": ["number", "string", "boolean", "null"]}
 _POINT = {"title": "Point", "type": "object", "additionalProperties": _CELL}
 _TABLE = {

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -37,6 +38,12 @@ def series_of(pairs: Iterable[tuple[str, str]], counter: bool) -> Series | None:
     if not all(0 < len(name) <= limits.NAME_LENGTH and len(value) <= limits.TEXT_LENGTH for name, value in labels):
         return None
     return Series(tuple(labels), counter, sum(len(name) + len(value) + 4 for name, value in labels))
+
+
+def clipped(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Labels that many series share. Too many or too long, they still are, but cost each series little to refuse."""
+    kept = islice(((name, value) for name, value in pairs if value), MOST_LABELS + 1)
+    return [(name[: limits.NAME_LENGTH + 1], value[: limits.TEXT_LENGTH + 1]) for name, value in kept]
 
 
 def check_count(count: int) -> None:
@@ -83,6 +90,7 @@ class Collector:
     def add(self, series: Series | None, time: int, value: float, stale: bool = False) -> None:
         if series is None:
             self.skipped["bad_labels"] += 1
+            check_count(self.skipped["bad_labels"])
             return
         self._series.append(series)
         self._times.append(time)

@@ -2,8 +2,9 @@
 
 import re
 
-from aloof.formats.collecting import Collector, series_of
+from aloof.formats.collecting import Collector, clipped, series_of
 from aloof.formats.samples import NAME
+from aloof.model import limits
 from aloof.model.errors import InvalidInput
 
 _NANOSECONDS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
@@ -45,8 +46,8 @@ def read_lines(body: bytes, precision: str, arrived: int) -> tuple[Collector, in
 
 
 def _collect(collector: Collector, line: re.Match[str], time: int) -> None:
-    measurement = _unescaped(line["measurement"])
-    tags = [(_unescaped(name), _unescaped(value)) for name, value in _TAG.findall(line["tags"])]
+    measurement = _unescaped(line["measurement"])[: limits.TEXT_LENGTH]
+    tags = clipped((_unescaped(name), _unescaped(value)) for name, value in _TAG.findall(line["tags"]))
     for field, value in _FIELD.findall(line["fields"]):
         if value.startswith('"'):
             collector.skipped["text"] += 1

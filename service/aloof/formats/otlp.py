@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -15,8 +16,9 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import (
     Metric,
 )
 
-from aloof.formats.collecting import Collector, series_of
+from aloof.formats.collecting import Collector, clipped, series_of
 from aloof.formats.samples import NAME
+from aloof.model import limits
 from aloof.model.errors import Unreadable
 
 Part = tuple[str, dict[str, str], float, bool]
@@ -50,6 +52,7 @@ def _collect(collector: Collector, metric: Metric, shared: dict[str, str], arriv
     if kind == "exponential_histogram":
         collector.skipped["native_histogram"] += len(data.data_points)
         return
+    metric_name = metric.name[: limits.TEXT_LENGTH + 1]
     is_delta = getattr(data, "aggregation_temporality", None) == AGGREGATION_TEMPORALITY_DELTA
     for point in data.data_points:
         own = _labels(point.attributes)
@@ -59,8 +62,8 @@ def _collect(collector: Collector, metric: Metric, shared: dict[str, str], arriv
         seconds = (point.time_unix_nano - start) / 1e9 if is_delta and 0 < start < point.time_unix_nano else 1.0
         stale = bool(point.flags & DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK)
         for suffix, more, value, adds_up in _parts(kind, data, point):
-            pairs = (labels | more | {NAME: metric.name + suffix}).items()
-            series = series_of(pairs, adds_up and not is_delta) if metric.name else None
+            pairs = (labels | more | {NAME: metric_name + suffix}).items()
+            series = series_of(pairs, adds_up and not is_delta) if metric_name else None
             collector.add(series, time, value / seconds, stale)
 
 
@@ -86,8 +89,9 @@ def _number(value: float) -> str:
 
 
 def _labels(attributes: Iterable[KeyValue]) -> dict[str, str]:
-    plain = {attribute.key: _plain(attribute.value) for attribute in attributes}
-    return {key: it if isinstance(it, str) else msgspec.json.encode(it).decode() for key, it in plain.items()}
+    plain = ((attribute.key, _plain(attribute.value)) for attribute in attributes)
+    texts = {key: it if isinstance(it, str) else msgspec.json.encode(it).decode() for key, it in plain}
+    return dict(clipped(texts.items()))
 
 
 def _plain(value: AnyValue) -> object:
@@ -97,7 +101,7 @@ def _plain(value: AnyValue) -> object:
         case "array_value":
             return [_plain(each) for each in value.array_value.values]
         case "kvlist_value":
-            return dict(sorted(_labels(value.kvlist_value.values).items()))
+            return {each.key: _plain(each.value) for each in sorted(value.kvlist_value.values, key=attrgetter("key"))}
         case "bytes_value":
             return value.bytes_value.hex()
     return getattr(value, kind)
