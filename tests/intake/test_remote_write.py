@@ -177,4 +177,4 @@ def test_the_stream_can_be_patched_and_deleted_between_requests(api):
     api.delete("/v1/streams/prometheus")
     write(api, request(2))
     stream = api.get("/v1/streams/prometheus").json()
-    assert (stream["seen"], stream["entities"], stream["config"]["alerting"]["open_after"]) == (2, 2, 4)
+    assert (stream["seen"], stream["entities"], stream["config"]["alerting"]["open_after"]) == (2, 2, 3)

@@ -3,6 +3,6 @@
 from aloof.engine.config import Config
 
 TELEMETRY_CONFIG = Config.read(
-    {"alerting": {"open_after": 4, "sensitivity": 0.33}, "history": {"size": 1000}, "expire_after": "3d"}
+    {"alerting": {"open_after": 3, "sensitivity": 0.27}, "history": {"size": 1000}, "expire_after": "3d"}
 )
 """A fleet has thousands of chances a minute to look strange, so an incident takes evidence that is strong and lasts."""
