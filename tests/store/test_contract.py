@@ -316,3 +316,43 @@ async def test_everything_survives_reopening(store_url):
         snapshot, page = await store.load("a"), await store.events(None, None, 1)
     async with opened(store_url) as store:
         assert (await store.load("a"), await numbers_after(store, page.next)) == (snapshot, [2])
+
+
+async def test_incident_events_have_a_feed_that_other_events_cannot_crowd(store_url):
+    async with opened(store_url, retention=Retention(events=5, incident_events=3)) as store:
+        start = (await store.incident_events("now", 1)).next
+        incidents = [Event("a", "aloof.incident.opened", b"%d" % number) for number in range(5)]
+        first, second = await add_many(store, "a", 2)
+        for _ in range(2):
+            await store.commit("a", [Outcome(first, [*incidents[:2], *numbered("a", range(50))])], b"")
+        page = await store.incident_events(start, 10)
+        assert ([event for _, event in page.events], page.missed) == (incidents[:2], 0)
+        await store.commit("a", [Outcome(second, incidents[2:])], b"")
+        assert [event for _, event in (await store.incident_events(page.next, 2)).events] == incidents[2:4]
+        assert (await store.incident_events(start, 10)).missed == 2
+        assert await numbers_after(store) == [48, 49, 2, 3, 4]
+
+
+async def test_only_the_holder_of_a_lease_saves_progress(store):
+    assert await store.progress("r") is None
+    assert not await store.save_progress("r", "one", b"early", [])
+    assert [await store.lease("r", holder, 60_000) for holder in ("one", "two", "one")] == [True, False, True]
+    assert await store.lease("other", "two", 60_000)
+    for _ in range(2):
+        assert await store.save_progress("r", "one", b"\0first", numbered("", [1]))
+    assert not await store.lease("r", "two", 0)
+    assert await store.lease("r", "one", 20)
+    await asyncio.sleep(0.03)
+    assert await store.lease("r", "two", 60_000)
+    assert not await store.save_progress("r", "one", b"late", numbered("", [2]))
+    assert (await store.progress("r"), await numbers_after(store)) == (b"\0first", [1])
+
+
+async def test_progress_outlives_the_process(store_url):
+    async with opened(store_url) as store:
+        await store.lease("r", "one", 60_000)
+        await store.save_progress("r", "one", b"kept", [])
+        await store.lease("r", "one", 0)
+    async with opened(store_url) as store:
+        assert await store.lease("r", "two", 60_000)
+        assert await store.progress("r") == b"kept"

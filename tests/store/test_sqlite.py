@@ -120,4 +120,4 @@ async def test_steady_use_keeps_a_steady_size_and_delete_leaves_nothing(path, ur
     async with opened(url) as store:
         await store.delete("a")
     tables = [name for (name,) in query(path, "SELECT name FROM sqlite_master WHERE type = 'table'")]
-    assert {table for table in tables if query(path, f"SELECT * FROM {table}")} == {"events", "feed"}
+    assert {table for table in tables if query(path, f"SELECT * FROM {table}")} == {"events", "feed", "incident_feed"}

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 FORMAT_VERSION = 1
+INCIDENT_TYPES = "aloof.incident."
+"""Events whose type starts so are also kept in a feed of their own, where no other events can crowd them out."""
 
 
 class Diverged(Exception):
@@ -125,6 +127,8 @@ class EventPage(NamedTuple):
 class Retention:
     events: int = 100_000
     """The newest events, over all streams."""
+    incident_events: int = 100_000
+    """The newest in the feed of incidents."""
     keys: int = 100_000
     """The newest idempotency keys of each log. No more replies than this are kept either."""
     reply_bytes: int = 4 * 2**20
@@ -198,4 +202,19 @@ class Store(Protocol):
         """Events in the order written, from the oldest kept if `after` is None and from the end if it is "now".
 
         The page is empty only when no more match. Raises `InvalidInput` for text that is no cursor.
+        """
+
+    async def incident_events(self, after: str | None, limit: int) -> EventPage:
+        """The same for the feed of incidents, which has its own cursors and retention."""
+
+    async def lease(self, receiver: str, holder: str, milliseconds: int) -> bool:
+        """Take or extend the sole right to deliver to a receiver; 0 gives it up. False while another holder has it."""
+
+    async def progress(self, receiver: str) -> bytes | None:
+        """What was last saved for a receiver."""
+
+    async def save_progress(self, receiver: str, holder: str, progress: bytes, events: Sequence[Event]) -> bool:
+        """Replace it and publish the events, atomically. False, with no effect, if the lease has gone to another.
+
+        The same progress again is taken for a repeated call, and publishes nothing.
         """

@@ -7,6 +7,7 @@ PARTITIONS = 64
 
 FORMAT_KEY = "aloof:format"
 EVENT_KEYS = ("aloof:{events}", "aloof:{events}:relay")
+INCIDENT_KEYS = ("aloof:{events}:incidents", "aloof:{events}:incidents:relay")
 
 # In the order in which lua/_log.lua names them.
 LOG_PARTS = (
@@ -43,3 +44,7 @@ def log_keys(log: str) -> tuple[str, ...]:
 
 def outbox_keys(partition: int) -> tuple[str, ...]:
     return tuple(partition_key(partition, part) for part in ("outbox", "parcels", "relayed"))
+
+
+def receiver_key(receiver: str) -> str:
+    return f"aloof:{{events}}:receiver:{receiver}"

@@ -7,15 +7,16 @@ process that died between the steps fails the comparison, learns the name, and f
 
 import asyncio
 
+from aloof.store.base import INCIDENT_TYPES, Retention
 from aloof.store.redis import scripts
-from aloof.store.redis.keys import EVENT_KEYS, outbox_keys
+from aloof.store.redis.keys import EVENT_KEYS, INCIDENT_KEYS, outbox_keys
 from aloof.store.redis.link import Link, Word
 from aloof.store.redis.pieces import PARCEL_BYTES, open_parcel
 
 
 class Relay:
-    def __init__(self, link: Link, partition: int, events_kept: int) -> None:
-        self._link, self._partition, self._events_kept = link, partition, events_kept
+    def __init__(self, link: Link, partition: int, retention: Retention) -> None:
+        self._link, self._partition, self._retention = link, partition, retention
         self._keys = outbox_keys(partition)
         self._turn = asyncio.Lock()
         self._runs_begun = self._last_run_done = 0
@@ -37,7 +38,8 @@ class Relay:
             _, taken, _, parcels = await self._link.run(scripts.TAKE, self._keys, PARCEL_BYTES, published)
 
     async def _publish(self, previous: bytes, parcels: list[tuple[bytes, bytes]]) -> bytes:
-        words: list[Word] = [self._partition, previous, parcels[-1][0], self._events_kept]
+        words: list[Word] = [self._partition, previous, parcels[-1][0], self._retention.events]
+        words += [INCIDENT_TYPES, self._retention.incident_events]
         words += (word for _, parcel in parcels for event in open_parcel(parcel) for word in event)
-        published: bytes = await self._link.run(scripts.PUBLISH, EVENT_KEYS, *words)
+        published: bytes = await self._link.run(scripts.PUBLISH, EVENT_KEYS + INCIDENT_KEYS, *words)
         return published

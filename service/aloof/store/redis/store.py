@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from aloof.model.errors import AloofError, Unavailable
@@ -24,7 +25,15 @@ from aloof.store.feed import Chunk, Mark, read_page
 from aloof.store.redis import scripts
 from aloof.store.redis.address import Address
 from aloof.store.redis.fitness import require_fit
-from aloof.store.redis.keys import EVENT_KEYS, PARTITIONS, log_keys, partition_key, partition_of
+from aloof.store.redis.keys import (
+    EVENT_KEYS,
+    INCIDENT_KEYS,
+    PARTITIONS,
+    log_keys,
+    partition_key,
+    partition_of,
+    receiver_key,
+)
 from aloof.store.redis.link import Link, Word
 from aloof.store.redis.pieces import Layout, load_words
 from aloof.store.redis.relay import Relay
@@ -36,7 +45,7 @@ class RedisStore:
         self.description = address.description
         self._retention, self._accept_data_loss = retention, accept_data_loss
         self._link = Link(address)
-        self._relays = [Relay(self._link, partition, retention.events) for partition in range(PARTITIONS)]
+        self._relays = [Relay(self._link, partition, retention) for partition in range(PARTITIONS)]
 
     async def check(self) -> None:
         try:
@@ -140,7 +149,21 @@ class RedisStore:
         return sorted({name.decode() for name in await self._scan_partitions("SSCAN", "unfinished")})
 
     async def events(self, after: str | None, stream: str | None, limit: int) -> EventPage:
-        return await read_page(self._scan_events, after, stream, limit)
+        return await read_page(partial(self._scan_events, EVENT_KEYS), after, stream, limit)
+
+    async def incident_events(self, after: str | None, limit: int) -> EventPage:
+        return await read_page(partial(self._scan_events, INCIDENT_KEYS), after, None, limit)
+
+    async def lease(self, receiver: str, holder: str, milliseconds: int) -> bool:
+        return bool(await self._link.run(scripts.LEASE, [receiver_key(receiver)], holder, milliseconds))
+
+    async def progress(self, receiver: str) -> bytes | None:
+        progress: bytes | None = await self._link.call("HGET", receiver_key(receiver), "progress")
+        return progress
+
+    async def save_progress(self, receiver: str, holder: str, progress: bytes, events: Sequence[Event]) -> bool:
+        words = (holder, progress, self._retention.events, *(word for event in events for word in event))
+        return bool(await self._link.run(scripts.SAVE_PROGRESS, (*EVENT_KEYS, receiver_key(receiver)), *words))
 
     async def _run(self, script: scripts.Script, log: str, *words: Word) -> Any:
         return await self._link.run(script, log_keys(log), log, *words)
@@ -178,9 +201,9 @@ class RedisStore:
         await _in_every_partition(scan)
         return found
 
-    async def _scan_events(self, after: Mark, stream: str | None, count: int) -> Chunk:
+    async def _scan_events(self, keys: Sequence[str], after: Mark, stream: str | None, count: int) -> Chunk:
         wanted = () if stream is None else (stream,)
-        reply = await self._link.run(scripts.SCAN_EVENTS, EVENT_KEYS, f"{after.time}-{after.number}", count, *wanted)
+        reply = await self._link.run(scripts.SCAN_EVENTS, keys, f"{after.time}-{after.number}", count, *wanted)
         era, now, newest, kept, rows, reached = reply
         matches = [(_mark(place), Event(name.decode(), kind.decode(), body)) for place, name, kind, body in rows]
         return Chunk(era.decode(), now, _mark(newest), kept, matches, _mark(reached))

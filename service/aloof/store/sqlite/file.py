@@ -71,7 +71,8 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
         db.execute(f"PRAGMA {setting}")
     schema = (files(__package__) / "schema.sql").read_text(encoding="utf-8")
     stamp = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-    db.executescript(f"BEGIN EXCLUSIVE; {schema + stamp if empty else ''} COMMIT;")
+    delivery = (files(__package__) / "delivery.sql").read_text(encoding="utf-8")
+    db.executescript(f"BEGIN EXCLUSIVE; {schema + stamp if empty else ''} {delivery} COMMIT;")
 
 
 def _foreign(path: Path) -> UnfitStore:

@@ -111,7 +111,7 @@ class Log:
                     self._execute("DELETE FROM notes WHERE log = ? AND name = ?", name)
                 else:
                     self._execute("REPLACE INTO notes VALUES (?, ?, ?)", name, content)
-        publish(self._db, [event for outcome in fresh for event in outcome.events], self._retention.events)
+        publish(self._db, [event for outcome in fresh for event in outcome.events], self._retention)
         row.committed, row.tries, row.summary, row.due = fresh[-1].cursor.position, 0, summary, fresh[-1].due
         self._save()
         return len(fresh)

@@ -1,11 +1,13 @@
 """The `Store` interface over one SQLite file."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
-from aloof.store.base import Appended, Cursor, Draft, EventPage, Outcome, Receipt, Retention, Snapshot, Tail
+from aloof.store.base import Appended, Cursor, Draft, Event, EventPage, Outcome, Receipt, Retention, Snapshot, Tail
 from aloof.store.feed import Chunk, Mark, read_page
-from aloof.store.sqlite.events import scan
+from aloof.store.sqlite import receivers
+from aloof.store.sqlite.events import Feed, scan
 from aloof.store.sqlite.log import Log
 from aloof.store.sqlite.worker import Result, Worker
 
@@ -67,10 +69,24 @@ class SqliteStore:
         return await self._worker.run(lambda db: [name for (name,) in db.execute(query)])
 
     async def events(self, after: str | None, stream: str | None, limit: int) -> EventPage:
-        return await read_page(self._scan_events, after, stream, limit)
+        return await read_page(partial(self._scan_events, ""), after, stream, limit)
+
+    async def incident_events(self, after: str | None, limit: int) -> EventPage:
+        return await read_page(partial(self._scan_events, "incident_"), after, None, limit)
+
+    async def lease(self, receiver: str, holder: str, milliseconds: int) -> bool:
+        return await self._worker.run(lambda db: receivers.lease(db, receiver, holder, milliseconds))
+
+    async def progress(self, receiver: str) -> bytes | None:
+        return await self._worker.run(lambda db: receivers.load(db, receiver))
+
+    async def save_progress(self, receiver: str, holder: str, progress: bytes, events: Sequence[Event]) -> bool:
+        return await self._worker.run(
+            lambda db: receivers.save(db, receiver, holder, progress, events, self._retention)
+        )
 
     async def _on(self, log: str, action: Callable[[Log], Result]) -> Result:
         return await self._worker.run(lambda db: action(Log(db, log, self._retention)))
 
-    async def _scan_events(self, after: Mark, stream: str | None, count: int) -> Chunk:
-        return await self._worker.run(lambda db: scan(db, after, stream, count))
+    async def _scan_events(self, feed: Feed, after: Mark, stream: str | None, count: int) -> Chunk:
+        return await self._worker.run(lambda db: scan(db, feed, after, stream, count))

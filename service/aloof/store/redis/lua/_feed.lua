@@ -1,7 +1,26 @@
--- The public stream and its state. An event's id is its mark: see feed.py.
-local STREAM, RELAY = unpack(KEYS)
-local stored, clock = redis.call('HMGET', RELAY, 'era', 'time', 'number'), redis.call('TIME')
-local era, time, number = stored[1], tonumber(stored[2]) or 0, tonumber(stored[3]) or 0
+-- A stream of events, and its state in a hash. An event's id is its mark: see feed.py.
+local clock = redis.call('TIME')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
-local function newest_id() return string.format('%.0f-%.0f', time, number) end
+local function open_feed(stream, state)
+  local stored = redis.call('HMGET', state, 'era', 'time', 'number')
+  local time, number = tonumber(stored[2]) or 0, tonumber(stored[3]) or 0
+  return {stream = stream, state = state, era = stored[1], time = time, number = number}
+end
+
+local function newest_id(feed) return string.format('%.0f-%.0f', feed.time, feed.number) end
+
+-- Adds the events that end ARGV, three words each, if their type starts with the prefix.
+local function publish(feed, from, prefix, kept)
+  local before = feed.number
+  for at = from, #ARGV, 3 do
+    if string.sub(ARGV[at + 1], 1, #prefix) == prefix then
+      feed.time, feed.number = math.max(feed.time, now), feed.number + 1
+      redis.call('XADD', feed.stream, newest_id(feed), 'stream', ARGV[at], 'type', ARGV[at + 1], 'event', ARGV[at + 2])
+    end
+  end
+  if feed.number == before then return end
+  redis.call('XTRIM', feed.stream, 'MAXLEN', kept)
+  local era = feed.era or string.sub(redis.sha1hex(clock[1] .. '.' .. clock[2]), 1, 8)
+  redis.call('HSET', feed.state, 'era', era, 'time', feed.time, 'number', feed.number)
+end
