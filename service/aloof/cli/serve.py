@@ -9,6 +9,7 @@ import click
 
 from aloof.config_file import ConfigFile
 from aloof.model.errors import AloofError
+from aloof.notify.config import Receiver, check_url
 from aloof.settings import Settings, default_store
 
 
@@ -38,12 +39,23 @@ from aloof.settings import Settings, default_store
     show_envvar=True,
     help="A YAML file that declares streams, rules and receivers.",
 )
-def serve(host: str, port: int, store: str, accept_data_loss: bool, event_retention: int, config: Path | None) -> None:
+@click.option("--alertmanager-url", metavar="URL", show_envvar=True, help="An Alertmanager to send alerts to.")
+def serve(
+    host: str,
+    port: int,
+    store: str,
+    accept_data_loss: bool,
+    event_retention: int,
+    config: Path | None,
+    alertmanager_url: str | None,
+) -> None:
     """Run the service."""
     from aloof import app  # Takes a second, which --help should not.
     from aloof.cli.config_reading import read_config_file
 
     declared = read_config_file(config) if config else ConfigFile()
+    if alertmanager_url:
+        declared = _with_alertmanager(declared, alertmanager_url)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # Uvicorn raises the signal again once it has finished. Having been asked to stop is no failure.
     for stop in (signal.SIGTERM, signal.SIGINT):
@@ -52,3 +64,13 @@ def serve(host: str, port: int, store: str, accept_data_loss: bool, event_retent
         app.serve(Settings(store, accept_data_loss, event_retention, declared), host, port)
     except AloofError as error:
         raise click.ClickException(str(error)) from None
+
+
+def _with_alertmanager(declared: ConfigFile, url: str) -> ConfigFile:
+    try:
+        added = Receiver(name="alertmanager", type="alertmanager", url=check_url(url))
+        if any(receiver.name == added.name for receiver in declared.receivers):
+            raise ValueError(f"the config file already has a receiver named {added.name}")
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--alertmanager-url") from None
+    return declared.model_copy(update={"receivers": [*declared.receivers, added]})

@@ -18,6 +18,7 @@ OUTLIER = "aloof.outlier"
 OPENED = "aloof.incident.opened"
 RESOLVED = "aloof.incident.resolved"
 SET_ASIDE = "aloof.batch.set_aside"
+GIVEN_UP = "aloof.delivery.given_up"
 
 
 def _event(kind: str, stream: str, time: int, data: dict[str, Any]) -> CloudEvent:
@@ -62,3 +63,12 @@ def incident_event(
 
 def set_aside_event(stream: str, position: int, now: int) -> CloudEvent:
     return _event(SET_ASIDE, stream, now, {"position": position})
+
+
+def given_up_event(
+    receiver: str, reason: str, count: int, incidents: Sequence[tuple[str, str]], now: int
+) -> CloudEvent:
+    """It belongs to no stream."""
+    named = [{"stream": stream, "id": name} for stream, name in incidents]
+    event = _event(GIVEN_UP, "", now, {"receiver": receiver, "reason": reason, "count": count, "incidents": named})
+    return msgspec.structs.replace(event, source=f"/receivers/{receiver}")

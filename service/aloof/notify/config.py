@@ -39,9 +39,12 @@ class Receiver(Section):
     streams: list[str] | None = None
     """By default all."""
     fields: list[str] = Field(default_factory=list)
-    """What it gets of the point that opened an incident, beyond the labels and the explanation."""
-    group_wait: Duration = "30s"
+    """What it gets of an incident's first outlier, beyond the labels and the explanation."""
     give_up_after: Duration = "24h"
+    group_wait: Duration = "30s"
+    repeat_every: Duration = "1m"
+    min_firing: Duration = "35s"
+    """A little over Alertmanager's default `group_wait`, within which a resolved alert notifies nobody."""
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
@@ -49,6 +52,7 @@ class Receiver(Section):
             raise ValueError("a webhook needs a secret, and no other type of receiver takes one")
         if self.secret is not None:
             signing_key(self.secret)
-        if self.type == "alertmanager" and "group_wait" in self.model_fields_set:
-            raise ValueError("Alertmanager groups alerts itself, so set group_wait in its own config")
+        unused = {"group_wait"} if self.type == "alertmanager" else {"repeat_every", "min_firing"}
+        if given := sorted(unused & self.model_fields_set):
+            raise ValueError(f"a receiver of type {self.type} takes no {given[0]}")
         return self

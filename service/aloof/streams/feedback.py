@@ -44,7 +44,10 @@ async def feedback_entry(feedback: Feedback, store: Store, workers: Workers, sta
 
     if isinstance(seq := feedback.about, int):
         labels = _entity_of_point(state, feedback, seq)
-        return FeedbackEntry(labels, feedback.verdict, None, seq, seq, await blamed(labels, seq, seq))
+        # Feedback on a point settles the new baseline that it led to, so the incident has to show it.
+        reached = (baseline.incident for baseline in state.pipeline.entities[labels].tracker.state.baselines)
+        name = next((it.id for it in reached if it.first_seq <= seq <= it.last_seq), None)
+        return FeedbackEntry(labels, feedback.verdict, name, seq, seq, await blamed(labels, seq, seq))
     incident, _ = await find_incident(store, state.name, seq)
     if not selects(feedback.having, incident.labels) or incident.labels not in state.pipeline.entities:
         raise NotFound("The incident is of an entity with other labels.", "Leave the labels out.", field="label")

@@ -11,6 +11,7 @@ from typing import cast
 from aloof.engine.config import Config
 from aloof.engine.warm_up import load_kernels
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
+from aloof.notify.courier import Courier
 from aloof.settings import Settings
 from aloof.store.base import Retention, Store
 from aloof.store.open import open_store
@@ -40,6 +41,7 @@ class Runtime:
         declared = {name: Config.read(config) for name, config in settings.config.streams.items()}
         self.streams = Streams(self.store, self.workers, self.telemetry, declared)
         self.intake = Intake(self.streams, self.store, self.workers)
+        self._couriers = [Courier(it, self.store, self.telemetry, self.streams.point) for it in self.config.receivers]
         self.kernels_ready = threading.Event()
         self.stopping = False
         self._store_fault: str | None = None
@@ -57,6 +59,7 @@ class Runtime:
             await self.store.close()
             raise
         log.info("Store: %s", self.store_description)
+        await asyncio.gather(*(courier.start() for courier in self._couriers))
         # A daemon, so that stopping need not wait for the compiler.
         threading.Thread(target=self._load_kernels, name="aloof-compiler", daemon=True).start()
         self._loops = [
@@ -73,6 +76,7 @@ class Runtime:
             loop.cancel()
         await asyncio.wait(self._loops)
         await self.intake.drain()
+        await asyncio.gather(*(courier.stop() for courier in self._couriers))
         await self.streams.drain()
         # With a checkpoint at the end of each log, the next start, perhaps of another version, replays nothing.
         with _surviving("take the last checkpoints"):

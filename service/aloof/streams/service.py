@@ -15,8 +15,8 @@ from aloof.formats.batches import to_batch
 from aloof.formats.replies import results_of
 from aloof.formats.table import Table
 from aloof.model.batch import Batch, Labels
-from aloof.model.errors import Conflict, Unavailable
-from aloof.model.replies import Results
+from aloof.model.errors import Conflict, NotFound, Unavailable
+from aloof.model.replies import PastPoint, Results
 from aloof.model.times import MINUTE, SECOND, duration
 from aloof.store.base import Claim, Store
 from aloof.streams.admission import admit, admit_for_scoring
@@ -140,6 +140,16 @@ class Streams:
         entities, _ = await self._copy(name, having, with_state=False)
         history = await read_history(entities, query, partial(self._store.fetch, name), self._workers)
         return await self._workers.run(partial(msgspec.json.encode, history))
+
+    async def point(self, name: str, labels: Labels, seq: int) -> PastPoint | None:
+        """None if it has left the history."""
+        with suppress(NotFound):
+            for entity in (await self._copy(name, labels, with_state=False))[0]:
+                if entity.labels == labels:
+                    query = HistoryQuery(-(2**62), 2**62, (entity.number, seq - 1), 1)
+                    history = await read_history([entity], query, partial(self._store.fetch, name), self._workers)
+                    return next((point for point in history.results if point.seq == seq), None)
+        return None
 
     async def preview(self, name: str, patch: object, having: Labels, with_results: bool) -> bytes:
         trial = await self._read(
