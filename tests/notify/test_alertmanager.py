@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from aloof.model import limits
 from aloof.model.times import DAY, HOUR, MINUTE, SECOND, rfc3339
 from aloof.notify.alertmanager import Alerts
 from aloof.notify.labels import labels_of
@@ -100,3 +101,17 @@ def test_labels_get_valid_names_and_none_is_lost():
         "exported_a_b": "1",
         "_9_": "3",
     }
+
+
+def test_a_whole_fleets_new_baselines_are_followed(sqlite_url, start_app, listen, monkeypatch):
+    monkeypatch.setattr(limits, "RESOLVED_INCIDENTS", 1)
+    am = listen()
+    feed = Feed(start_app(sqlite_url, config=config(alertmanager(am.url))))
+    for host in "abc":
+        feed.send([*calm(200), *calm(200, level=90)], host=host)
+    feed.send(calm(100), host="a")
+
+    def firing():
+        return {alert["labels"]["host"]: is_firing(alert) for alert in posted(am)}
+
+    wait_for(lambda: firing() == {"a": False, "b": True, "c": True})

@@ -38,6 +38,8 @@ class _Reason(Struct):
     notice: Notice
     until: int | None = None
     """None while it is open."""
+    is_forgotten: bool = False
+    """Whether its stream has dropped it to make room."""
 
     def holds(self, now: int) -> bool:
         return self.until is None or self.until > now
@@ -112,10 +114,12 @@ class Alerts:
             for start in range(0, len(reasons), REVIEW_NOTES):
                 some = reasons[start : start + REVIEW_NOTES]
                 notes = await store.notes(stream, [it.notice.id + kind for it in some for kind in ("", FEEDBACK)])
-                unknown += [reason for reason in some if not self._follow_notes(reason, notes or {}, now)]
+                sought = [it for it in some if notes is None or not it.is_forgotten]
+                unknown += [reason for reason in sought if not self._follow_notes(reason, notes or {}, now)]
             # A full ledger may have dropped an incident whose new baseline holds. Otherwise the stream was deleted.
-            is_full = unknown and len(await store.notes(stream) or ()) >= limits.RESOLVED_INCIDENTS
+            is_full = bool(unknown) and len(await store.notes(stream) or ()) >= limits.RESOLVED_INCIDENTS
             for reason in unknown:
+                reason.is_forgotten = is_full
                 self._end_by(reason, now + BASELINE_FIRES if is_full else now)
 
     def next_post(self, now: int) -> Post | None:

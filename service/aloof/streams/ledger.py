@@ -19,7 +19,7 @@ class Ledger:
         """Ids, in the order of resolving."""
         self.last_began = last_began
 
-    def record(self, changed: Iterable[Incident], revised: Iterable[Incident] = ()) -> Notes:
+    def record(self, entities: int, changed: Iterable[Incident], revised: Iterable[Incident] = ()) -> Notes:
         """`changed` have opened or resolved, in this order. `revised` are later states, of any incident."""
         notes: dict[str, Incident | None] = {}
         unwritten = set()
@@ -30,7 +30,8 @@ class Ledger:
             else:
                 unwritten.add(name)
                 self.last_began = incident.began if self.last_began is None else max(self.last_began, incident.began)
-        while len(self.resolved) > limits.RESOLVED_INCIDENTS:
+        # An outage of a whole fleet has to fit, or its alerts could not follow what becomes of their incidents.
+        while len(self.resolved) > max(limits.RESOLVED_INCIDENTS, 2 * entities):
             name, _ = self.resolved.popitem(last=False)
             if name in unwritten:
                 del notes[name]

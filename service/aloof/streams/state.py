@@ -169,7 +169,7 @@ class StreamState:
         grown = (pipeline.entities[part.labels].tracker.open_incident for part in parts if len(part.blame))
         incidents = [change.incident for change in changes]
         revised = [*(incident for part in parts for incident in part.returned), *filter(None, grown)]
-        notes = self._ledger.record(incidents, revised) if incidents or revised else {}
+        notes = self._ledger.record(len(self.pipeline.entities), incidents, revised) if incidents or revised else {}
         checkpoint = self._checkpoint() if entry.checkpoint else None
         if not answer:
             return Applied(Outcome(self.cursor), None)
@@ -188,7 +188,7 @@ class StreamState:
         done = self._effects(entry)
         self._touch(done.entities)
         incidents = [incident for incident, _ in done.changes]
-        notes, feedback = self._ledger.record(incidents), None
+        notes, feedback = self._ledger.record(len(self.pipeline.entities), incidents), None
         if isinstance(entry, FeedbackEntry) and done.entities:
             feedback, name = entry.verdict, incidents[0].id if incidents else entry.incident
             still_open = self.pipeline.entities[entry.labels].tracker.open_incident
