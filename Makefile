@@ -3,13 +3,17 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: run test lint format quality bench bench-memory redis
+.PHONY: run test test-all lint format quality bench bench-memory redis
 
 run: .venv/installed  ## Serve on 127.0.0.1:8000 with the embedded store
 	$(BIN)/aloof serve
 
 test: .venv/installed-dev redis
 	$(BIN)/pytest
+
+test-all: .venv/installed-dev redis  ## Also tests/stack, with a real Prometheus and Alertmanager
+	@sh tests/support/install_stack.sh
+	$(BIN)/pytest -m ""
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
