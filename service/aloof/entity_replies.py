@@ -1,4 +1,4 @@
-"""The shapes in which entities are shown."""
+"""The shapes in which entities are shown, and their history is acknowledged."""
 
 from msgspec import Struct
 
@@ -24,3 +24,10 @@ class EntityList(Struct):
     entities: list[EntityInfo]
     total: int
     next: str | None
+
+
+class SamplesLoaded(Struct):
+    """`skipped` counts the other samples, by reason."""
+
+    accepted: int
+    skipped: dict[str, int]

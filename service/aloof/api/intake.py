@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -14,7 +15,8 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 
 from aloof.api import openapi
 from aloof.api.errors import retry_headers, status_of
-from aloof.api.requests import read_bytes, runtime_of
+from aloof.api.requests import Json, read_bytes, runtime_of
+from aloof.entity_replies import SamplesLoaded
 from aloof.formats.collecting import MOST_LABELS, Reason
 from aloof.formats.compression import expand
 from aloof.formats.influx import read_lines
@@ -23,6 +25,8 @@ from aloof.formats.remote_write import read_remote_write, version_of
 from aloof.formats.samples import Samples
 from aloof.model import limits
 from aloof.model.errors import AloofError, UnsupportedFormat
+from aloof.streams.backfill import load_samples
+from aloof.streams.routing import dropped
 from aloof.streams.service import now
 
 T = TypeVar("T")
@@ -56,6 +60,15 @@ async def prometheus_remote_write(request: Request) -> Response:
     if complaint := _complaint(skipped, _VALID):
         return Response(complaint, 400, written, "text/plain")
     return Response(status_code=204, headers=written)
+
+
+@router.post("/v1/backfill", responses=openapi.replying(SamplesLoaded), openapi_extra=openapi.REMOTE_WRITE)
+async def backfill_samples(request: Request) -> Response:
+    """Load a remote write 1.0 body as history, by the same rules. It opens no incident and publishes no event."""
+    runtime = runtime_of(request)
+    (samples, _), _ = await _read(request, ("snappy",), partial(read_remote_write, version=1))
+    routes = await runtime.workers.run(partial(runtime.router.split, samples, "prometheus"))
+    return Json(msgspec.json.encode(await load_samples(samples, routes, runtime.streams, runtime.intake)))
 
 
 @router.post("/v1/metrics", response_class=Response, openapi_extra=openapi.OTLP)
@@ -120,10 +133,12 @@ async def _read(
 async def _take(request: Request, protocol: str, samples: Samples, digest: str | None) -> Counter[str]:
     """Returns how many samples will not be scored, by reason."""
     runtime = runtime_of(request)
-    refused = await runtime.intake.take(protocol, samples, digest)
+    routes, refused = await runtime.workers.run(partial(runtime.router.split, samples, protocol)), 0
+    for route in routes:
+        refused += await runtime.intake.take(route.stream, route.parcel, route.digest(digest))
     skipped = samples.skipped + Counter(too_many_series=refused)
-    runtime.telemetry.samples.labels(protocol).inc(len(samples) - refused)
-    for reason, count in skipped.items():
+    runtime.telemetry.samples.labels(protocol).inc(len(samples) - refused - (unwanted := dropped(samples, routes)))
+    for reason, count in (skipped + Counter(dropped=unwanted)).items():
         runtime.telemetry.samples_skipped.labels(protocol, reason).inc(count)
     return skipped
 

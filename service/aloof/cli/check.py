@@ -14,5 +14,9 @@ def check(file: Path) -> None:
     from aloof.cli.config_reading import read_config_file  # Takes a second, which --help should not.
 
     config = read_config_file(file)
-    parts = counted(len(config.streams), "stream"), counted(len(config.receivers), "receiver")
+    parts = (
+        counted(len(config.streams), "stream"),
+        counted(len(config.rules), "rule"),
+        counted(len(config.receivers), "receiver"),
+    )
     click.echo(printable(f"{file} is valid: {', '.join(parts)}."))

@@ -1,5 +1,6 @@
 """What a stream's log and checkpoints hold. A change here, or to what these contain, is a change of format version."""
 
+from itertools import compress
 from typing import Any
 
 from msgspec import Struct
@@ -20,6 +21,25 @@ class PointsEntry(Struct, frozen=True, tag="points"):
     backfill: bool
 
 
+class Recipe(Struct, frozen=True, array_like=True):
+    """A rule that makes one point of several series. It is in the log, since the config file may change."""
+
+    metrics: list[str]
+    """Empty for a histogram."""
+    quantiles: list[float]
+    within: int
+    wait: int
+
+
+class Joining(Struct, frozen=True):
+    recipe: Recipe
+    parts: list[str]
+    """For each sample, which part of its entity's point it is."""
+
+    def take(self, chosen: Bools) -> "Joining":
+        return Joining(self.recipe, list(compress(self.parts, chosen.tolist())))
+
+
 class SamplesEntry(Struct, frozen=True, tag="samples"):
     """Telemetry, one row a sample. All that depends on the stream's state is decided on applying it."""
 
@@ -30,6 +50,8 @@ class SamplesEntry(Struct, frozen=True, tag="samples"):
     values: Floats
     counter: Bools
     stale: Bools
+    joining: Joining | None
+    backfill: bool
 
 
 class EndEntry(Struct, frozen=True, tag="end"):
@@ -99,6 +121,25 @@ class StoredEntity(Struct, frozen=True):
     heard: int
 
 
+class PartialPoint(Struct, array_like=True):
+    time: int
+    deadline: int
+    backfill: bool
+    values: dict[str, float] = {}
+    """By part. NaN is a staleness marker."""
+    counters: list[str] = []
+
+
+class Gathering(Struct, array_like=True):
+    """What `Joins` holds of an entity. Only a histogram has a `previous` reading, and `parts` that it learns."""
+
+    recipe: Recipe
+    waiting: list[PartialPoint] = []
+    """By time."""
+    previous: PartialPoint | None = None
+    parts: list[str] = []
+
+
 class Manifest(Struct, frozen=True):
     config: dict[str, Any]
     fields: Fields
@@ -109,3 +150,4 @@ class Manifest(Struct, frozen=True):
     last_began: int | None
     """See `Ledger`."""
     first_incident: int
+    joins: list[tuple[Labels, Gathering]]

@@ -7,13 +7,12 @@ from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
 
-from aloof.formats.samples import Samples
 from aloof.model import limits
 from aloof.model.batch import Labels
 from aloof.model.errors import AloofError, Unavailable
 from aloof.store.base import Claim, Cursor, Diverged, Draft, Store, Tail
 from aloof.streams.intake_defaults import TELEMETRY_CONFIG
-from aloof.streams.intake_entries import Admitted, admit_samples
+from aloof.streams.intake_entries import Admitted, Parcel, admit_samples
 from aloof.streams.replica import ROUNDS, contended
 from aloof.streams.service import Streams, now
 from aloof.streams.workers import Workers
@@ -56,18 +55,18 @@ class Intake:
         self._streams, self._store, self._workers = streams, store, workers
         self._inlets: dict[str, _Inlet] = {}
 
-    async def take(self, name: str, samples: Samples, digest: str | None) -> int:
+    async def take(self, name: str, parcel: Parcel, digest: str | None) -> int:
         """Returns how many samples were refused because the stream has no room for their series.
 
         Samples with a known `digest`, of 32 hexadecimal digits, are not stored again. Raises `Unavailable`.
         """
-        if not len(samples):
+        if not len(parcel.samples):
             return 0
         inlet = self._inlets.setdefault(name, _Inlet())
         async with inlet.lock:
             for _ in range(ROUNDS):
                 try:
-                    return await self._take(name, inlet, samples, Claim(digest, digest) if digest else None)
+                    return await self._take(name, inlet, parcel, Claim(digest, digest) if digest else None)
                 except Diverged:
                     inlet.cursor = None
         raise contended()
@@ -76,14 +75,14 @@ class Intake:
         """Wait until what was acknowledged is scored."""
         await asyncio.gather(*(inlet.scoring for inlet in self._inlets.values() if inlet.scoring))
 
-    async def _take(self, name: str, inlet: _Inlet, samples: Samples, claim: Claim | None) -> int:
+    async def _take(self, name: str, inlet: _Inlet, parcel: Parcel, claim: Claim | None) -> int:
         if inlet.cursor and inlet.is_behind:
             inlet.follow(await self._store.read(name, inlet.cursor))
             if inlet.is_behind:
                 raise Unavailable(f"Scoring is too far behind in the stream {name!r}.", "Send the samples again.")
-        admitted = await self._admit(name, inlet, samples, exactly=False)
+        admitted = await self._admit(name, inlet, parcel, exactly=False)
         if admitted.refused:
-            admitted = await self._admit(name, inlet, samples, exactly=True)
+            admitted = await self._admit(name, inlet, parcel, exactly=True)
         if admitted.body:
             await self._append(name, inlet, Draft(secrets.token_hex(16), admitted.body, claim=claim))
             if admitted.newcomers:
@@ -92,13 +91,13 @@ class Intake:
             inlet.scoring = inlet.scoring or asyncio.create_task(self._score(name, inlet))
         return admitted.refused
 
-    async def _admit(self, name: str, inlet: _Inlet, samples: Samples, exactly: bool) -> Admitted:
+    async def _admit(self, name: str, inlet: _Inlet, parcel: Parcel, exactly: bool) -> Admitted:
         """Unless `exactly`, this looks at a state that is being scored, and may find less room than there is."""
         if exactly or not inlet.cursor or not (state := self._streams.held(name)):
             state = await self._streams.ensure(name, TELEMETRY_CONFIG)
             inlet.cursor, inlet.backlog, inlet.newcomers = state.cursor, deque(), frozenset()
         room = limits.ENTITIES - state.reachable_entities - len(inlet.newcomers)
-        return await self._workers.run(partial(admit_samples, samples, now(), state.pipeline, inlet.newcomers, room))
+        return await self._workers.run(partial(admit_samples, parcel, now(), state.pipeline, inlet.newcomers, room))
 
     async def _append(self, name: str, inlet: _Inlet, draft: Draft) -> None:
         for _ in range(ROUNDS):

@@ -1,11 +1,12 @@
 """How samples become an entry of the log, and how that entry becomes batches."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
 
+from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
 from aloof.formats.samples import Samples
 from aloof.model import limits
@@ -14,10 +15,18 @@ from aloof.model.batch import Batch, Fields, KnownField, Labels, field_key
 from aloof.model.packing import pack
 from aloof.model.roles import Roles
 from aloof.streams.effects import groups
-from aloof.streams.entries import EndEntry, SamplesEntry
+from aloof.streams.entries import EndEntry, Joining, PointsEntry, SamplesEntry
 
 GAUGE, COUNTER = ("value",), ("value_total",)
 """A series' one feature. By its name, the second is scored as a rate."""
+
+
+class Parcel(NamedTuple):
+    """Samples for one stream. Those that are to be joined have the labels of their entities."""
+
+    samples: Samples
+    joining: Joining | None = None
+    backfill: bool = False
 
 
 class Admitted(NamedTuple):
@@ -26,12 +35,17 @@ class Admitted(NamedTuple):
     refused: int
 
 
-def admit_samples(samples: Samples, arrived: int, pipeline: Pipeline, promised: Set[Labels], room: int) -> Admitted:
+def entity_labels(series: Sequence[Labels], config: Config) -> Sequence[Labels]:
+    if config.group_by is None and config.kind == "series":
+        return series
+    roles = Roles(config)
+    return [tuple(label for label in labels if groups(roles, label[0])) for labels in series]
+
+
+def admit_samples(parcel: Parcel, arrived: int, pipeline: Pipeline, promised: Set[Labels], room: int) -> Admitted:
     """Keeps the samples of series that are known or `promised` a place, and of as many new ones as fit."""
-    rows, config = samples.labels, pipeline.config
-    if config.group_by is not None or config.kind != "series":
-        roles = Roles(config)
-        rows = [tuple(label for label in labels if groups(roles, label[0])) for labels in rows]
+    samples, joining, backfill = parcel
+    rows = entity_labels(samples.labels, pipeline.config)
     slots: dict[Labels, int] = {}
     series_of = np.array([slots.setdefault(labels, len(slots)) for labels in rows], np.int32)
     series, known = list(slots), pipeline.entities
@@ -43,11 +57,12 @@ def admit_samples(samples: Samples, arrived: int, pipeline: Pipeline, promised: 
     kept = ~np.isin(series_of, unknown[len(newcomers) :])
     columns = samples.times[kept], samples.values[kept], samples.counter[kept], samples.stale[kept]
     series, series_of = _only(series, series_of[kept])
-    body = pack(SamplesEntry(arrived, series, series_of, *columns)) if kept.any() else None
+    entry = SamplesEntry(arrived, series, series_of, *columns, joining and joining.take(kept), backfill)
+    body = pack(entry) if kept.any() else None
     return Admitted(body, newcomers, int(np.count_nonzero(~kept & ~samples.stale)))
 
 
-def steps_of(entry: SamplesEntry, pipeline: Pipeline) -> Iterator[Batch | EndEntry]:
+def steps_of(entry: SamplesEntry, pipeline: Pipeline) -> Iterator[PointsEntry | EndEntry]:
     """Gauges and counters go in batches of their own, which have one feature and miss no value."""
     counter, fields = _kinds(entry, pipeline)
     for rows in _lives(entry):
@@ -57,7 +72,8 @@ def steps_of(entry: SamplesEntry, pipeline: Pipeline) -> Iterator[Batch | EndEnt
             if len(chosen):
                 entities, entity_of = _only(entry.series, entry.series_of[chosen])
                 values, new = entry.values[chosen, None], fields | {feature[0]: KnownField(feature[0], "feature")}
-                yield Batch(entry.arrived, entry.times[chosen], feature, values, entities, entity_of, {}, new)
+                batch = Batch(entry.arrived, entry.times[chosen], feature, values, entities, entity_of, {}, new)
+                yield PointsEntry(batch, None, False, entry.backfill)
         if len(ended):
             yield EndEntry([entry.series[at] for at in entry.series_of[ended].tolist()])
 

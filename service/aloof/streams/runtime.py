@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from time import monotonic, perf_counter
 from typing import cast
 
-from aloof.engine.config import Config
 from aloof.engine.warm_up import load_kernels
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.notify.courier import Courier
@@ -16,6 +15,8 @@ from aloof.settings import Settings
 from aloof.store.base import Retention, Store
 from aloof.store.open import open_store
 from aloof.streams.intake import Intake
+from aloof.streams.intake_defaults import declared_configs
+from aloof.streams.routing import Router
 from aloof.streams.service import Streams, now
 from aloof.streams.workers import TimedStore, Workers
 from aloof.telemetry import Telemetry
@@ -38,8 +39,8 @@ class Runtime:
         self.telemetry = Telemetry()
         self.store = cast(Store, TimedStore(store, self.telemetry))
         self.workers = Workers(self.telemetry)
-        declared = {name: Config.read(config) for name, config in settings.config.streams.items()}
-        self.streams = Streams(self.store, self.workers, self.telemetry, declared)
+        self.router = Router(settings.config.rules)
+        self.streams = Streams(self.store, self.workers, self.telemetry, declared_configs(settings.config))
         self.intake = Intake(self.streams, self.store, self.workers)
         self._couriers = [Courier(it, self.store, self.telemetry, self.streams.point) for it in self.config.receivers]
         self.kernels_ready = threading.Event()

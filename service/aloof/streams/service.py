@@ -174,8 +174,8 @@ class Streams:
 
         def make(state: StreamState) -> Control | bytes:
             due, config = state.due(), state.pipeline.config
-            patience = config.alerting.stale_after or config.expire_after
-            if due is None or due > now() or listened * SECOND < min(duration(patience or ""), GRACE):
+            patience = max(duration(config.alerting.stale_after or config.expire_after or ""), state.joins.patience())
+            if due is None or due > now() or listened * SECOND < min(patience, GRACE):
                 return b""
             return TickEntry(now())
 

@@ -3,21 +3,22 @@
 import time
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple, cast
 
 import msgspec
 import numpy as np
 
 from aloof.engine.config import Config
-from aloof.engine.entity import Entity
+from aloof.engine.entity import Entity, EntityState
 from aloof.engine.pipeline import Pipeline
 from aloof.engine.runs import NEVER
 from aloof.formats.events import events_of, incident_event, set_aside_event
 from aloof.formats.incidents import mute_info
 from aloof.formats.replies import results_of
-from aloof.model.batch import Batch, Labels
+from aloof.model.batch import Labels
 from aloof.model.controls import Mute
 from aloof.model.errors import NotFound
 from aloof.model.history import Run
@@ -48,6 +49,7 @@ from aloof.streams.entries import (
     TickEntry,
 )
 from aloof.streams.intake_entries import steps_of
+from aloof.streams.joins import Joins
 from aloof.streams.journal import Journal
 from aloof.streams.ledger import FEEDBACK, Ledger
 from aloof.streams.silences import Deadlines
@@ -91,6 +93,7 @@ class StreamState:
             self.pipeline.entities[labels] = Entity(labels, self.pipeline.config, stored.state)
             self.journals[labels] = Journal(stored.history, stored.latest, stored.heard)
         self.deadlines, self._census = Deadlines(self.pipeline), Census(self.pipeline)
+        self.joins = Joins(self.pipeline, manifest.joins if manifest else [])
         self._all_heard_since = min((journal.heard for journal in self.journals.values()), default=NEVER)
 
     @property
@@ -107,8 +110,8 @@ class StreamState:
         return self._census.totals.reachable
 
     def due(self) -> int | None:
-        """When a tick may next find a silence, or entities to expire. Those wait a little, so that many go at once."""
-        lifetime, times = self.pipeline.config.expire_after, [self.deadlines.earliest() or NEVER]
+        """When a tick may next find a silence, an overdue join, or entities to expire. Those wait, to go together."""
+        lifetime, times = self.pipeline.config.expire_after, [self.deadlines.earliest() or NEVER, self.joins.due]
         if lifetime and self._all_heard_since != NEVER:
             times.append(self._all_heard_since + duration(lifetime) * 17 // 16)
         return None if min(times) == NEVER else min(times)
@@ -117,7 +120,7 @@ class StreamState:
         """An entity's newest point with its verdict. None if it keeps no history."""
         return self.journals[labels].latest()
 
-    def checkpoint_due(self, batch: Batch) -> bool:
+    def checkpoint_due(self, batch: Sized) -> bool:
         """A checkpoint costs what the changed windows hold. Waiting for half as many points keeps its share even.
 
         That also bounds the log, the history held in memory, and the replay after a restart.
@@ -134,19 +137,34 @@ class StreamState:
         content = unpack(entry.body, cast(Any, LogEntry))
         if isinstance(content, SamplesEntry):
             return self._apply_samples(content, answer)
+        if isinstance(content, TickEntry):
+            return self._apply_steps([*self.joins.give_up(content.time, content.time), content], False, answer)
         return self._apply_points(content, answer) if isinstance(content, PointsEntry) else self._apply_control(content)
 
     def _apply_samples(self, entry: SamplesEntry, answer: bool) -> Applied:
         """Whether a checkpoint is due follows from the log alone, so every process finds the same."""
-        steps, is_due = [], False
-        for step in steps_of(entry, self.pipeline):
-            if isinstance(step, Batch):
-                is_due |= self.checkpoint_due(step)
-                steps.append(self._apply_points(PointsEntry(step, None, False, False), answer, replying=False))
-            else:
-                steps.append(self._apply_control(step))
-        if is_due:
-            steps.append(self._apply_control(CheckpointEntry()))
+        is_due = self.checkpoint_due(entry.times)
+        if not entry.joining:
+            return self._apply_steps(steps_of(entry, self.pipeline), is_due, answer)
+        self._backlog["points"] += len(entry.times)  # They lengthen the log, whether or not they make points.
+        self._hear([entry.series[at] for at in np.unique(entry.series_of[~entry.stale]).tolist()], entry.arrived)
+        return self._apply_steps(self.joins.take(entry, entry.joining), is_due, answer)
+
+    def _hear(self, senders: list[Labels], arrived: int) -> None:
+        """An entity takes up its place, and stays alive, while its samples wait for partners."""
+        pipeline = self.pipeline
+        for labels in (labels for labels in senders if labels not in pipeline.entities):
+            pipeline.entities[labels] = Entity(labels, pipeline.config, EntityState.new(pipeline.first_incident))
+        self._touch(senders)
+        self._all_heard_since = min(self._all_heard_since, arrived)
+        for labels in senders:
+            self.journals[labels].heard = arrived
+
+    def _apply_steps(self, entries: Iterable[PointsEntry | Control], checkpoint: bool, answer: bool) -> Applied:
+        steps = [
+            self._apply_points(it, answer, replying=False) if isinstance(it, PointsEntry) else self._apply_control(it)
+            for it in chain(entries, [CheckpointEntry()] if checkpoint else [])
+        ] or [Applied(Outcome(self.cursor, due=self.due()), b"")]
         events = [event for step in steps for event in step.outcome.events]
         notes = {name: note for step in steps for name, note in step.outcome.notes.items()}
         counts = sum(step.points for step in steps), sum(step.outliers for step in steps)
@@ -260,6 +278,7 @@ class StreamState:
             self._orphans += [chunk.blob for chunk in self.journals.pop(labels).chunks]
             self._orphans += [self._blobs.pop(labels)] if labels in self._blobs else []
             self._changed.pop(labels, None)
+            self.joins.forget(labels)
         if dead:
             self.deadlines, self._census = Deadlines(pipeline), Census(pipeline)
         self._all_heard_since = min((journal.heard for journal in self.journals.values()), default=NEVER)
@@ -284,8 +303,8 @@ class StreamState:
         self._changed.clear()
         self._backlog.clear()
         kept = self.pipeline.mutes, list(self._ledger.resolved), self._ledger.last_began
-        entities = list(self._blobs.items())
-        manifest = Manifest(self._settings, self.pipeline.fields, entities, *kept, self.pipeline.first_incident)
+        entities, first = list(self._blobs.items()), self.pipeline.first_incident
+        manifest = Manifest(self._settings, self.pipeline.fields, entities, *kept, first, self.joins.state())
         return Checkpoint(pack(manifest), blobs, drop)
 
     def summary(self) -> bytes:

@@ -1,0 +1,101 @@
+"""Which stream each series goes to, by the config file's rules."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf, isnan
+from typing import NamedTuple
+
+import numpy as np
+
+from aloof.config_file import Rule
+from aloof.formats.samples import NAME, Samples
+from aloof.matchers import read_selector
+from aloof.model.batch import Labels
+from aloof.model.times import duration
+from aloof.streams.entries import Joining, Recipe
+from aloof.streams.gauges import PREFIX
+from aloof.streams.histograms import COUNT, SUM
+from aloof.streams.intake_entries import Parcel
+
+CACHE_BYTES = 64 * 2**20
+_DROPPED, _UNMATCHED = -2, -1
+
+
+class Routed(NamedTuple):
+    stream: str
+    parcel: Parcel
+    rule: Rule | None
+
+    def digest(self, of_request: str | None) -> str | None:
+        """Several rules may send parts of one request to one stream, and each part counts once."""
+        if not (of_request and self.rule):
+            return of_request
+        return hashlib.sha256(f"{of_request} {self.rule.model_dump_json()}".encode()).hexdigest()[:32]
+
+
+class _Way(NamedTuple):
+    rule: int
+    entity: Labels = ()
+    part: str = ""
+
+
+class Router:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = [(rule, read_selector(rule.match)) for rule in rules]
+        self._ways: dict[Labels, _Way] = {}  # The same series come with every scrape.
+        self._size = 0
+
+    def split(self, samples: Samples, otherwise: str) -> list[Routed]:
+        """Leaves out what is dropped. Samples that no rule selects go to the stream `otherwise`."""
+        known, routes = self._ways.get, []
+        ways = [known(labels) or self._learn(labels) for labels in samples.labels]
+        taken_by = np.array([way.rule for way in ways], np.int64)
+        for number in np.unique(taken_by[taken_by != _DROPPED]).tolist():
+            chosen, rule = samples.take(taken_by == number), None if number == _UNMATCHED else self._rules[number][0]
+            joining = None
+            if rule and (rule.join or rule.histogram):
+                own = [way for way in ways if way.rule == number]
+                recipe = Recipe(rule.join or [], rule.quantiles, duration(rule.within), duration(rule.wait))
+                chosen = replace(chosen, labels=[way.entity for way in own])
+                joining = Joining(recipe, [way.part for way in own])
+            routes.append(Routed((rule and rule.stream) or otherwise, Parcel(chosen, joining), rule))
+        return routes
+
+    def _learn(self, labels: Labels) -> _Way:
+        if self._size > CACHE_BYTES:
+            self._ways.clear()
+            self._size = 0
+        self._size += 300 + sum(130 + len(name) + len(value) for name, value in labels)
+        self._ways[labels] = way = self._way(dict(labels))
+        return way
+
+    def _way(self, labels: dict[str, str]) -> _Way:
+        name = labels.get(NAME, "")
+        if name.startswith(PREFIX):  # Each of these would get gauges of its own, without end.
+            return _Way(_DROPPED)
+        for number, (rule, matchers) in enumerate(self._rules):
+            if not all(matcher.accepts(labels) for matcher in matchers):
+                continue
+            if not (rule.join or rule.histogram):
+                return _Way(_DROPPED if rule.drop else number)
+            if rule.join and name in rule.join:
+                return _Way(number, tuple(label for label in labels.items() if label[0] != NAME), name)
+            if rule.histogram and (part := _histogram_part(rule.histogram, name, labels.get("le", ""))):
+                entity = {**labels, NAME: rule.histogram}
+                return _Way(number, tuple(label for label in entity.items() if label[0] != "le"), part)
+        return _Way(_UNMATCHED)
+
+
+def dropped(samples: Samples, routes: Sequence[Routed]) -> int:
+    return len(samples) - sum(len(route.parcel.samples) for route in routes)
+
+
+def _histogram_part(histogram: str, name: str, bound: str) -> str | None:
+    """A bound is spelt one way, because senders write both 1 and 1.0."""
+    if name != f"{histogram}_bucket":
+        return {f"{histogram}_sum": SUM, f"{histogram}_count": COUNT}.get(name)
+    try:
+        return None if isnan(number := float(bound)) or number == -inf else str(number + 0.0)
+    except ValueError:
+        return None
