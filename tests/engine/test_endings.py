@@ -92,3 +92,21 @@ def test_each_flag_is_foretold_and_survives_a_restart(alerting):
         changes += [change.incident for change in part.incidents]
         singly.restart()
     assert changes == [change.incident for change in expected.incidents] != []
+
+
+@pytest.mark.parametrize("spike", [40, 10_000])
+@pytest.mark.parametrize("place", [(500, 0), (510, 0), (500, 1), (510, 1)])
+def test_a_spike_does_not_hide_a_lasting_change(spike, place):
+    values = noise((900, 2), 1)
+    values[500:, 0] += 10
+    values[place] += spike
+    found, _ = follow(values)
+    assert [incident.ending for incident in found] == ["new_baseline"]
+
+
+@pytest.mark.parametrize("phase", [0, 0.25, 0.5, 0.75])
+def test_a_stuck_sensor_that_moves_again_has_recovered(phase):
+    values = 20 + 10 * np.sin((np.arange(2700) / 100 + phase) * 2 * np.pi) + noise(2700, 0.3)
+    values[2000:2300] = 20
+    found, _ = follow(values)
+    assert [incident.ending for incident in found] == ["recovered"]

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from aloof.engine import runs
 from aloof.engine.baselines import REMEMBERED, Baseline, band_of
 from aloof.engine.clock import ELAPSED, NEWEST, keep_time, step_to
-from aloof.engine.levels import LEVEL_POINTS, TRAIL, is_displaced, level_of, move_of
+from aloof.engine.levels import LEVEL_POINTS, TRAIL, has_stepped, is_displaced, level_of, move_of
 from aloof.engine.runs import CALM_SEQ, HEARD, IDLE, NEVER, OPEN, PENDING, PHASE, SETTLING, TRAILED
 from aloof.engine.tracker_state import Run, TrackerState
 from aloof.engine.window import NO_TIME
-from aloof.model.arrays import Ints
+from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Labels
 from aloof.model.config import StreamConfig
 from aloof.model.controls import Mute
@@ -194,23 +194,39 @@ class Tracker:
         state, marks = self.state, self._marks
         if run.peak is None or run.feature not in state.features or not len(state.trail):
             return False
-        trail, at, since = state.latest(), state.features.index(run.feature), int(marks[TRAILED]) - run.trailed
-        latest = trail[-(min(int(marks[runs.QUIET]), LEVEL_POINTS) or LEVEL_POINTS) :]
-        level = level_of(latest[:, at])
-        if not is_displaced(run.earlier[:, at], trail[:, at], since, level, run.peak, bool(run.settling)):
+        since = int(marks[TRAILED]) - run.trailed
+        latest = state.latest(min(int(marks[runs.QUIET]), LEVEL_POINTS) or LEVEL_POINTS)
+        if (feature := self._displaced_feature(run, run.peak, since, latest)) is None:
             return False
         incident = self.open_incident
         assert incident
         assert run.explanation
         moves = {}
-        for name in {run.feature} | {blamed.name for blamed in run.explanation.features}.intersection(state.features):
+        for name in {feature} | {blamed.name for blamed in run.explanation.features}.intersection(state.features):
             at = state.features.index(name)
             move, is_real = move_of(run.earlier[:, at], since, level_of(latest[:, at]))
-            if is_real or name == run.feature:
+            if is_real or name == feature:
                 moves[name] = move
-        baseline = Baseline(incident, run.feature, dict(sorted(moves.items())), seq, int(marks[ELAPSED]))
+        baseline = Baseline(incident, feature, dict(sorted(moves.items())), seq, int(marks[ELAPSED]))
         state.run = replace(run, settling=baseline, is_back=False)
         return True
+
+    def _displaced_feature(self, run: Run, peak: float, since: int, latest: Floats) -> str | None:
+        """The one most to blame, or one whose lasting step a spike has outshone."""
+        features, trail = self.state.features, self.state.latest()
+        at = features.index(run.feature)
+        # Where a sensor happened to stick says nothing about its level once it moves again.
+        is_freed = run.is_stuck and level_of(np.abs(latest[:, at] - peak)) > 0
+        level = level_of(latest[:, at])
+        if not is_freed and is_displaced(run.earlier[:, at], trail[:, at], since, level, peak, bool(run.settling)):
+            return run.feature
+        assert run.explanation
+        for blamed in run.explanation.features:
+            if blamed.name in features and blamed.value is not None:
+                at = features.index(blamed.name)
+                if has_stepped(run.earlier[:, at], since, level_of(latest[:, at]), blamed.value):
+                    return blamed.name
+        return None
 
     def _end(self, ending: Ending, seq: int, time: int = NO_TIME) -> list[tuple[Incident, int]]:
         """Drop the run or the silence, and resolve it if it had opened."""
@@ -253,9 +269,10 @@ class Tracker:
         if self._marks[runs.OUTLIERS] and (seq := int(self._marks[runs.PEAK_SEQ])) != run.explained_seq:
             explanation = part.explained[seq - first_seq] = explanation_of(part, seq - first_seq)
             lead = explanation.features[0]
-            # The way back may be stranger still, and must not be taken for the fault.
-            feature, peak = (run.feature, run.peak) if run.settling else (lead.name, lead.value)
-            self.state.run = replace(run, explained_seq=seq, explanation=explanation, feature=feature, peak=peak)
+            if not run.settling:  # The way back may be stranger still, and must not be taken for the fault.
+                is_stuck = bool(part.blame[seq - first_seq, part.features.index(lead.name)] == 0)
+                run = replace(run, feature=lead.name, peak=lead.value, is_stuck=is_stuck)
+            self.state.run = replace(run, explained_seq=seq, explanation=explanation)
 
     def fit(self, features: tuple[str, ...]) -> None:
         """Follow a change of features, or of the stream's kind. Records have no levels."""

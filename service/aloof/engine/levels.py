@@ -63,11 +63,26 @@ def is_displaced(earlier: Floats, trail: Floats, since: int, level: float, peak:
     return moved > max(enough, drift) or (sudden > enough and moved + drift > enough)
 
 
+def has_stepped(earlier: Floats, since: int, level: float, peak: float) -> bool:
+    """Whether the level is far from anywhere that noise, a cycle or a trend could take it, however high the peak was.
+
+    A feature that never moved has no noise to go by, so a hundredth of the peak stands in.
+    """
+    before, reach = level_before(earlier), since + 2 * LEVEL_POINTS
+    blocks = _blocks(earlier[:-LEVEL_POINTS])
+    # Drift is measured over half of the blocks at most, and goes on for longer.
+    drift = 2 * _drift(blocks, reach) * max(1.0, 2 * reach / (BLOCK * max(1, len(blocks))))
+    return abs(level - before) > (max(_scatter(earlier), drift) or abs(peak - before) / 100)
+
+
 def move_of(earlier: Floats, since: int, level: float) -> tuple[Move, bool]:
     """Also says whether it is more than the feature moves by itself."""
     before, drift = level_before(earlier), _drift(_blocks(earlier[:-LEVEL_POINTS]), since + 2 * LEVEL_POINTS)
-    scatter = 2 * _usual_change(_present(earlier), 1)  # 4.7 standard deviations of Gaussian noise.
-    return Move(before, level, max(scatter, drift, abs(level - before) / 10)), abs(level - before) > drift
+    return Move(before, level, max(_scatter(earlier), drift, abs(level - before) / 10)), abs(level - before) > drift
+
+
+def _scatter(values: Floats) -> float:
+    return 2 * _usual_change(_present(values), 1)  # 4.7 standard deviations of Gaussian noise.
 
 
 def _present(values: Floats) -> Floats:

@@ -30,6 +30,8 @@ class Run(Struct, frozen=True):
     """Set once the outliers have stopped with the level still away."""
     is_back: bool = False
     """Whether that level was found to be back at the last look."""
+    is_stuck: bool = False
+    """Whether that feature was to blame for standing still, and not for where it stood."""
 
 
 class TrackerState(Struct):
