@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from aloof.model.explanations import explanation_of
+from aloof.model.verdicts import OUTLIER
 from tests.support.engine import Stream
 
 
@@ -21,3 +22,10 @@ def test_a_summary_names_the_blamed_features_with_enough_digits(window, point, s
     names = ["a", "b", "b\nc"][: np.size(point)]
     (part,) = stream.verdicts([*window, point], names=names)
     assert explanation_of(part, 2).summary == summary
+
+
+def test_an_outage_is_not_called_near_what_was_expected():
+    (part,) = Stream().verdicts([*np.random.default_rng(0).normal(100, 3, 500), *[0] * 100])
+    summaries = [explanation_of(part, at).summary for at in range(500, 600) if part.findings.flags[at] & OUTLIER]
+    assert any(summary.startswith("x000 is 0, 100 below the expected 100 (0 to ") for summary in summaries)
+    assert not any("near" in summary for summary in summaries)

@@ -1,6 +1,6 @@
 """Why a point is strange, in numbers and in a line of words."""
 
-from math import floor, isfinite, log10
+from math import floor, isclose, isfinite, log10
 
 from aloof.model.replies import Blame, Explanation, Neighbour
 from aloof.model.verdicts import Verdicts
@@ -45,9 +45,11 @@ def _clause(feature: Blame, is_rate: bool, deviation: float | None) -> str:
     if deviation is None:
         return f"{seen}, near {usual}"
     if deviation == 0:
-        return f"{seen}, near {usual}, but does not move as it usually does"
-    amount = _rounded(abs(deviation), abs(deviation))
-    return f"{seen}, near {usual}, but has been running {amount}{unit} {'high' if deviation > 0 else 'low'}"
+        return f"{seen}, against {usual}, and does not move as it usually does"
+    # The range may have stretched to hold the fault itself, so being inside it does not make the value near.
+    gap = f"{_rounded(abs(deviation), abs(deviation))}{unit} {'above' if deviation > 0 else 'below'} {usual}"
+    is_own = isclose(deviation, value - feature.expected, rel_tol=0.01)
+    return f"{seen}, {gap}" if is_own else f"{seen}, and has been running {gap}"
 
 
 def _rounded(number: float, step: float) -> str:
