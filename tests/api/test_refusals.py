@@ -178,3 +178,20 @@ def test_no_mix_of_odd_points_and_configs_breaks_a_stream(sqlite_api, steps):
         assert "set aside" not in reply.text
         accepted += len(body) if step == "points" and reply.is_success else 0
     assert record(sqlite_api, "web")[0]["seen"] == accepted
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "field"),
+    [
+        ("PATCH", "", '{"group_by": ["hots"]}', "group_by"),
+        ("PATCH", "", '{"features": {"include": ["hots"]}}', "features.include"),
+        ("POST", "/mute", '{"duration": "1h", "labels": {"hots": "b"}}', "labels"),
+    ],
+)
+def test_a_misspelt_name_is_refused_where_it_would_do_harm(sqlite_api, method, path, body, field):
+    post(sqlite_api, "web", {"host": "a", "cpu": 1})
+    before = sqlite_api.get("/v1/streams/web").json()
+    refusal = problem(sqlite_api.request(method, f"/v1/streams/web{path}", content=body), 422)
+    assert (refusal["field"], "'hots'" in refusal["detail"]) == (field, True)
+    assert sqlite_api.get("/v1/streams/web").json() == before
+    assert sqlite_api.request(method, f"/v1/streams/web{path}", content=body.replace("hots", "Host")).status_code == 200

@@ -22,6 +22,7 @@ from aloof.store.base import Claim, Store
 from aloof.streams.admission import admit, admit_for_scoring
 from aloof.streams.entries import CheckpointEntry, ConfigEntry, Control, PointsEntry, TickEntry
 from aloof.streams.feedback import Feedback, feedback_entry
+from aloof.streams.misspelling import check_config
 from aloof.streams.preview import plan_trial, run_trial
 from aloof.streams.reading import EntityCopy, HistoryQuery, copy_entities, read_history, read_ranking
 from aloof.streams.replica import Proposal, Replica
@@ -88,7 +89,9 @@ class Streams:
 
     async def patch(self, name: str, patch: object) -> bytes:
         async def propose(state: StreamState) -> Proposal | bytes:
-            return _configuring(state, _existing(state).pipeline.config.patched(patch))
+            config = _existing(state).pipeline.config.patched(patch)
+            check_config(state.pipeline, config)
+            return _configuring(state, config)
 
         return await self._locked(name, lambda replica: replica.submit(propose))
 
