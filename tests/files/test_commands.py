@@ -147,3 +147,14 @@ def test_a_terminal_gets_a_bar_and_a_closed_pipe_is_quiet(tmp_path):
         os.close(descriptor)
     assert "Scoring  [" in said
     assert not any(word in said for word in ("Error", "Traceback", "Exception"))
+
+
+def test_detect_says_when_a_file_has_its_newest_rows_first(aloof):
+    assert "Sort it oldest first" in aloof("detect", "-", stdin=as_csv(POINTS[::-1])).stderr
+    assert "Sort it oldest first" not in aloof("detect", "-", stdin=FLEET).stderr
+
+
+def test_detect_names_the_counters_and_a_misspelt_minimum_deviation(aloof):
+    config = json.dumps({"alerting": {"min_deviation": {"cpuu": 5}}})
+    said = aloof("detect", "-", "--config", config, stdin="cpu,order_total\n1,20\n2,15").stderr.splitlines()
+    assert {"Counters, scored as rates: order_total", "Not in the file: cpuu"} <= set(said)

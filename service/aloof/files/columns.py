@@ -1,5 +1,6 @@
 """What became of each column of a file, and why."""
 
+from aloof.engine.counters import Counters
 from aloof.files.recording import Recording
 from aloof.formats.cells import excerpt
 from aloof.formats.sorting import role_by_name
@@ -29,7 +30,8 @@ def describe_columns(recording: Recording, config: StreamConfig, truth: str | No
     features, roles = config.features, Roles(config)
     _require_columns(recording, [*(features.include or []), *(config.group_by or []), *filter(None, [features.time])])
     travels = {name for batch in recording.batches for name in batch.carried}
-    uses: dict[str, list[str]] = {"Features": [], "Time": [], "Entities by": []}
+    counters = list(Counters(config, {}).among(tuple(recording.features())))
+    uses: dict[str, list[str]] = {"Features": [], "Counters, scored as rates": counters, "Time": [], "Entities by": []}
     for key, name in recording.names.items():
         if truth and key == field_key(truth):
             use = "True labels"
@@ -40,9 +42,11 @@ def describe_columns(recording: Recording, config: StreamConfig, truth: str | No
         uses.setdefault(use, []).append(name)
     if config.kind == "series" and not uses["Time"]:
         uses["Time"] = ["none, so rows are taken in order (--time names a column)"]
+    least = config.alerting.min_deviation
+    with_least = least if isinstance(least, dict) else {}
     uses["Not in the file"] = [
         name
-        for name in (*features.exclude, *features.weights, *(features.counters or []))
+        for name in (*features.exclude, *features.weights, *(features.counters or []), *with_least)
         if field_key(name) not in recording.names
     ]
     return [*recording.notes, *(f"{use}: {listed(names)}" for use, names in uses.items() if names)]

@@ -64,10 +64,17 @@ class Replay:
         return sorted(latest.values(), key=lambda one: (rows[one.labels][one.first_seq], one.number))
 
     def notes(self) -> list[str]:
-        return [
+        notes = [
             f"{name} is missing from the first row, so its first {count:,} values went to a warm-up of its own."
             for name, count in self._unused.items()
         ]
+        if self.pipeline.config.kind == "series" and self._runs_backwards():
+            notes.append("Most times go backwards, and rows are scored in the file's order. Sort it oldest first.")
+        return notes
+
+    def _runs_backwards(self) -> bool:
+        times = self.recording.times()
+        return sum(int(np.sign(np.diff(times[rows])).sum()) for rows in self.recording.entities().values()) < 0
 
     def flagged(self, flag: int) -> Bools:
         return self.flags & flag > 0
