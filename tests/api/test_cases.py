@@ -158,11 +158,18 @@ def test_a_spike_that_has_left_the_window_leaves_no_trace(case, name):
 
 
 @pytest.mark.parametrize(("glitch", "later"), [(120, 170), (300, 600), (1500, 3000)])
+@pytest.mark.parametrize("step", [60, 300, 3600])
 @each_seed
-def test_one_glitch_does_not_blind_it(case, glitch, later, seed):
+def test_one_glitch_does_not_blind_it(case, glitch, later, step, seed):
     values = noise(later + 50, seed=seed)
     values[[glitch, later]] = 10_000, 10
-    assert where(case.send(values), "alert") == [glitch, later]
+    assert where(case.send(values, step), "alert") == [glitch, later]
+
+
+def test_three_glitches_do_not_blind_it(case):
+    values = noise(1000)
+    values[[300, 450, 600, 900]] = 1e4, 1e4, 1e4, 12
+    assert where(case.send(values), "alert") == [300, 450, 600, 900]
 
 
 @each_seed
@@ -210,6 +217,12 @@ def test_the_harmless_direction_does_not_alert(case, seed):
     assert (where(verdicts, "outlier"), verdicts[300]["rule"]) == ([600], "direction")
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_lasting_move_in_the_harmless_direction_does_not_alert(case, seed):
+    case.configure(alerting={"direction": "rises"})
+    assert not where(case.send([*noise(300, 50, 2, seed), *noise(400, 2, 0.3, 99)]), "alert")
+
+
 def test_series_are_not_merged(case):
     usual = zip(noise(200, 10), noise(200, 90, seed=1), strict=True)
     case.post([{"host": host, "x": value} for pair in usual for host, value in zip("ab", pair, strict=True)])
@@ -240,6 +253,18 @@ def test_steady_growth_is_quiet_until_the_rate_breaks(case, rate, step):
     case.time += 900 * step  # It goes on filling while nobody reports.
     assert not where(case.send(disk[5900:], step), "alert")
     assert case.send([disk[-1] - 500 * rate - 20], step)[0]["alert"]
+
+
+@pytest.mark.parametrize("step", [60, 3600])
+def test_steady_growth_is_quiet_in_whole_numbers_and_with_little_noise(case, step):
+    for disk in (np.round(40 + np.arange(3000) * 0.004), np.arange(1000) * 0.1 + noise(1000, 0, 0.01)):
+        case.http.delete(case.url)
+        assert not where(case.send(disk, step), "alert")
+
+
+def test_a_tiny_window_is_quiet_too(case):
+    case.configure(window={"size": 5})
+    assert len(where(case.send(noise(3000)), "alert")) <= 1
 
 
 def test_silence_opens_an_incident_during_the_gap(case):

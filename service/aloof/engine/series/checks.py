@@ -14,7 +14,7 @@ from aloof.engine.series.novelty import (
     unit_at,
 )
 from aloof.engine.series.profile import DAYS_FOUND, HAS_YESTERDAY, from_habit
-from aloof.engine.series.state import EPISODE, LEVEL, ROW, ROW_LAG, RUN, SPAN, STRIDE, Series, block_of
+from aloof.engine.series.state import EPISODE, LEVEL, MEASURED, ROW, ROW_LAG, RUN, SPAN, STRIDE, Series, block_of
 from aloof.engine.window import HEAD, TAIL, Members, count, is_frozen
 from aloof.model.arrays import Floats, Floats32
 
@@ -43,7 +43,8 @@ def _highest(peaks: Floats32) -> float:
 @inlined
 def _is_settled(series: Series, feature: int) -> bool:
     """In its first two days, and while it has a trend, a series often goes where it has not been."""
-    return bool(series.profile.looked[DAYS_FOUND] >= 2 and series.gauges[feature].slope == 0.0)
+    is_grown = series.profile.looked[DAYS_FOUND] >= 2 and series.clock[MEASURED] >= 2 * SETTLED_LAG
+    return bool(is_grown and series.gauges[feature].slope == 0.0)
 
 
 @inlined
@@ -90,8 +91,8 @@ def _off_hours(series: Series, feature: int, view: int, first: int, stop: int) -
     """The value may be common, but not at this time of day, and it misses by more than any other has."""
     gauge, excess = series.gauges[feature], series.readings[feature].excess[view]
     noise = gauge.step_noise / (np.sqrt(SPAN) if view == LEVEL else 1.0)
-    unit = max((0.1 if view == LEVEL else 0.3) * gauge.range[view], 4 * noise) + gauge.floor / (
-        8 if view == LEVEL else 1
+    unit = max((0.1 if view == LEVEL else 0.3) * gauge.range[view], 4 * noise) + (
+        gauge.level_floor if view == LEVEL else gauge.floor
     )
     if series.profile.looked[DAYS_FOUND] < 2 or abs(excess) <= ORDINARY * unit:
         return 0.0
@@ -111,7 +112,7 @@ def _check_row(members: Members, series: Series, feature: int, first: int, stop:
     if max(value - gauge.rare_high, gauge.rare_low - value) > ORDINARY * gauge.rare_unit:
         rare = third_episode(past, past[:0], value)
         severity = max(severity, rare / (gauge.rare_unit + _allowance(reading, 4 * EPISODE)))
-        gap = max(gap, rare)
+        gap, unit = max(gap, rare), min(unit, gauge.rare_unit)
     if gauge.slope != 0.0 and reading.held == SPAN - 1 and not series.tracks[feature].echo:
         # A trend passes through its whole range, so a fall back into that range would look familiar.
         off_trend = abs(value - reading.before - gauge.slope * SPAN / 2)

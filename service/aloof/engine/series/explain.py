@@ -15,7 +15,7 @@ from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings
 def _expectation(series: Series, feature: int) -> tuple[float, float, float]:
     """The value expected and its usual range: by the trend, the time of day if that holds, or the window."""
     gauge, reading = series.gauges[feature], series.readings[feature]
-    if gauge.slope != 0.0 and reading.held and not series.tracks[feature].echo:
+    if gauge.slope != 0.0 and reading.held and reading.check != NOVEL_LEVEL and not series.tracks[feature].echo:
         expected = reading.before + gauge.slope * SPAN / 2
         return expected, expected - 3 * gauge.step_noise, expected + 3 * gauge.step_noise
     if series.profile.looked[DAYS_FOUND] >= 2:

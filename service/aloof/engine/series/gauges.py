@@ -28,14 +28,14 @@ def _steps(values: Floats, apart: int, signed: bool, scratch: Floats) -> int:
 
 
 @inner
-def _noise(values: Floats, apart: int, scratch: Floats) -> float:
+def _noise(values: Floats, apart: int, widest: float, scratch: Floats) -> float:
     """From the mean step, which unlike the median sees the bursts of a mostly idle series. Two glitches are clipped."""
     steps = scratch[: _steps(values, apart, False, scratch)]
     if not len(steps):
         return 0.0
     most, total = select(steps, max(len(steps) // 2, len(steps) - 1 - max(4, len(steps) // 200))), 0.0
     for step in steps:
-        total += min(step, most)
+        total += min(step, most, widest)
     return total / len(steps) / _MEAN_STEP
 
 
@@ -99,24 +99,34 @@ def _measure_as_reference(values: Floats, gauge: Any, scratch: Floats) -> None:
 def _measure_rows(values: Floats, gauge: Any, scratch: Floats) -> None:
     gauge.middle[ROW], gauge.range[ROW] = _middle_and_range(values, len(values) // 1000, scratch)
     gauge.usual_low, gauge.usual_high = quantile(scratch[: len(values)], 0.01), quantile(scratch[: len(values)], 0.99)
-    gauge.noise[ROW], gauge.step_noise = _noise(values, ROW_LAG, scratch), _noise(values, 1, scratch)
+    # What is this far out is a glitch, and says nothing of the range or the noise.
+    widest = 25 * (gauge.usual_high - gauge.usual_low) if gauge.usual_high > gauge.usual_low else np.inf
+    gauge.noise[ROW], gauge.step_noise = _noise(values, ROW_LAG, widest, scratch), _noise(values, 1, widest, scratch)
     gauge.rare_low, gauge.rare_high = _third_highest(values, -1.0, scratch), _third_highest(values, 1.0, scratch)
-    reach = gauge.rare_high - gauge.rare_low
+    gauge.range[ROW], reach = min(gauge.range[ROW], widest), min(gauge.rare_high - gauge.rare_low, widest)
+    doubt = 1 + (12 / len(values)) ** 2  # A tiny window says little about noise.
+    gauge.step_noise *= doubt
+    gauge.noise[ROW] = max(gauge.noise[ROW] * doubt, gauge.step_noise if doubt > 1.1 else 0.0)
     grain = reach
     for step in scratch[: _steps(values, 1, False, scratch)]:
         grain = min(grain, step if step > 0.0 else grain)
     size = abs(gauge.middle[ROW]) if abs(gauge.middle[ROW]) > 1e-90 else 1.0
     gauge.floor = max(grain, 1e-3 * size if reach == 0.0 else 1e-14 * abs(gauge.middle[ROW]), 1e-100)
+    if reach <= 1.0 and size >= 10.0 and gauge.middle[ROW] == np.floor(size) * np.sign(gauge.middle[ROW]):
+        gauge.floor = max(gauge.floor, 1.1)  # A reading in whole numbers has to tick some time.
+    # A mean smooths steps that come often, but not those of a staircase.
+    is_staircase = 20 * gauge.step_noise < gauge.floor <= 0.11 * size
+    gauge.level_floor = gauge.floor if is_staircase else gauge.floor / 8
     # The third episode back is far behind a series that is moving, so its usual move counts too.
     noise = _median_step(values, ROW_LAG, False, scratch) / _MEDIAN_STEP
     move = _median_step(values, min(2 * EPISODE, len(values) // 2), False, scratch) / _MEDIAN_STEP
-    gauge.rare_unit = max(0.6 * reach, 4 * noise, 3 * move) + gauge.floor + grain
+    gauge.rare_unit = max(0.6 * reach, 4 * noise, 3 * move, (doubt - 1) * gauge.step_noise) + gauge.floor + grain
 
 
 @inner
 def _measure_levels(values: Floats, levels: Floats, gauge: Any, scratch: Floats) -> None:
     gauge.middle[LEVEL], gauge.range[LEVEL] = _middle_and_range(levels, min(2, len(levels) // 16), scratch)
-    gauge.noise[LEVEL] = max(_noise(levels, SPAN // STRIDE, scratch), gauge.step_noise / np.sqrt(SPAN))
+    gauge.noise[LEVEL] = max(_noise(levels, SPAN // STRIDE, np.inf, scratch), gauge.step_noise / np.sqrt(SPAN))
     slope = _median_step(levels, 8, True, scratch) / (8 * STRIDE)
     # A cycle can fake the steps of a trend, and a shift its halves, but neither does both.
     rise = _middle_and_range(levels[len(levels) // 2 :], 0, scratch)[0]
@@ -137,7 +147,7 @@ def measure(members: Members, series: Series) -> None:
         _measure_as_reference(values, gauge, series.scratch)
         clearance = (1 + np.log(features) / 5) * gauge.noise[ROW]  # More features set more records.
         gauge.unit[ROW] = max(NOVEL_SHARE * gauge.range[ROW], clearance) + gauge.floor
-        gauge.unit[LEVEL] = max(0.1 * gauge.range[LEVEL], 2 * gauge.noise[LEVEL]) + gauge.floor / 8
+        gauge.unit[LEVEL] = max(0.1 * gauge.range[LEVEL], 2 * gauge.noise[LEVEL]) + gauge.level_floor
         # A box of this width in every feature is the same share of the whole as NOVEL_SHARE is of one range.
         box = NOVEL_SHARE ** (1 / features) * gauge.range[ROW]
         series.weights[feature] = series.factors[feature] / max(box, series.sigmas * gauge.noise[ROW], 2 * gauge.floor)

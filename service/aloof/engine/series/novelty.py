@@ -82,7 +82,7 @@ def third_episode(earlier: Floats, later: Floats, value: float) -> float:
 def unit_at(gauge: Any, view: int, nearest: float, between: bool, anchor: float, sigmas: float) -> float:
     """The distance from that nearest value at which another is novel, if it lies between others or beyond them all."""
     # Noise sets records all the time. One counts when it is also further from the anchor than noise ever gets.
-    reach = sigmas * gauge.noise[view] + gauge.floor / (1 if view == ROW else 8)
+    reach = sigmas * gauge.noise[view] + (gauge.floor if view == ROW else gauge.level_floor)
     unit = max(gauge.unit[view], reach - abs(nearest - anchor))
     if between:  # A long tail is sparse, and its gaps mean little.
         unit = max(unit, 0.15 * abs(nearest - gauge.middle[view]))

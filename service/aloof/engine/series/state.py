@@ -35,6 +35,7 @@ GAUGE = np.dtype(
         ("step_noise", "<f8"),
         ("unit", "<f8", 2),  # No smaller distance is novel.
         ("floor", "<f8"),  # The least unit: a step of a count, or a sliver of a constant.
+        ("level_floor", "<f8"),
         ("usual_low", "<f8"),
         ("usual_high", "<f8"),
         ("rare_low", "<f8"),  # The range that three separate episodes have reached.
