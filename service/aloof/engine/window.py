@@ -82,7 +82,8 @@ class WindowState(Struct, frozen=True):
 
     def _by_member(self, column: int) -> Ints:
         numbers = self.marks[LEFT] + np.arange(len(self.ticks))
-        return np.take(self.skips[:, column], np.searchsorted(self.skips[:, 0], numbers, side="right") - 1)
+        by_member: Ints = self.skips[np.searchsorted(self.skips[:, 0], numbers, side="right") - 1, column]
+        return by_member
 
     @property
     def seqs(self) -> Ints:
