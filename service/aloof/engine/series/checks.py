@@ -14,11 +14,7 @@ from aloof.engine.series.novelty import (
     unit_at,
 )
 from aloof.engine.series.profile import DAYS_FOUND, HAS_YESTERDAY, from_habit
-<<<<<<< HEAD
-from aloof.engine.series.state import EPISODE, LEVEL, ROW, ROW_LAG, RUN, SPAN, STRIDE, Peaks, Series, block_of
-=======
-from aloof.engine.series.state import EPISODE, LEVEL, MEASURED, ROW, ROW_LAG, RUN, SPAN, STRIDE, Series, block_of
->>>>>>> main
+from aloof.engine.series.state import EPISODE, LEVEL, MEASURED, ROW, ROW_LAG, RUN, SPAN, STRIDE, Peaks, Series, block_of
 from aloof.engine.window import HEAD, TAIL, Members, count, is_frozen
 from aloof.model.arrays import Floats
 
