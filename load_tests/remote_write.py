@@ -17,7 +17,6 @@ from tests.support.remote_write import field, send, varint
 from tests.support.server import wait_for
 
 WINDOW, REQUEST, START, STEP = 4096, 2000, 1_767_225_600_000, 15_000
-MIB = 2**20
 
 
 class Fleet:
@@ -97,7 +96,7 @@ def main(series: int, scrapes: int) -> None:
     if (stream["members"], stream["status"]) != (series * WINDOW, "ready"):
         raise SystemExit(f"The windows are not full: {stream['members']:,} members.")
     ratio = rate / max(peer.rates)
-    (filled, _), (process, redis) = ((np.array(now) - empty) * MIB / series / 1000 for now in (full, after))
+    (filled, _), (process, redis) = ((np.array(now) - empty) / series / 1000 for now in (full, after))
     print_table(
         [f"{series:,} series, {scrapes} scrapes", "Measured", "Target"],
         [

@@ -59,7 +59,9 @@ class Streams:
             if not len(batch):
                 return state.backfilled(0, 0) if backfill else msgspec.json.encode(Results([]))
             admit(batch, state.pipeline, state.reachable_entities)
-            entry = PointsEntry(batch, claim.key if claim else None, state.checkpoint_due(batch), backfill)
+            entry = PointsEntry(
+                batch, claim.key if claim else None, state.checkpoint_due(len(batch), batch.entities), backfill
+            )
             return Proposal(entry, revises=bool(batch.new_fields))
 
         async def propose(state: StreamState) -> Proposal | bytes:

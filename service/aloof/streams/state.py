@@ -3,7 +3,7 @@
 import time
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple, cast
@@ -120,13 +120,14 @@ class StreamState:
         """An entity's newest point with its verdict. None if it keeps no history."""
         return self.journals[labels].latest()
 
-    def checkpoint_due(self, batch: Sized) -> bool:
+    def checkpoint_due(self, points: int, senders: Sequence[Labels]) -> bool:
         """A checkpoint costs what the changed windows hold. Waiting for half as many points keeps its share even.
 
         That also bounds the log, the history held in memory, and the replay after a restart.
         """
-        points = self._backlog["points"] + len(batch)
-        return not self.exists or points >= min(max(1024, self._backlog["cost"] // 2), 1_000_000)
+        points, cost, entities = points + self._backlog["points"], self._backlog["cost"], self.pipeline.entities
+        cost += sum(entities[it].members for it in senders if it not in self._changed and it in entities)
+        return not self.exists or points >= min(max(1024, cost // 2), 1_000_000)
 
     def apply(self, entry: Entry, answer: bool) -> Applied:
         """Without `answer`, only the state moves on: the outcome is not fit to commit."""
@@ -143,7 +144,7 @@ class StreamState:
 
     def _apply_samples(self, entry: SamplesEntry, answer: bool) -> Applied:
         """Whether a checkpoint is due follows from the log alone, so every process finds the same."""
-        is_due = self.checkpoint_due(entry.times)
+        is_due = self.checkpoint_due(len(entry.times), entry.series)
         if not entry.joining:
             return self._apply_steps(steps_of(entry, self.pipeline), is_due, answer)
         self._backlog["points"] += len(entry.times)  # They lengthen the log, whether or not they make points.
