@@ -104,8 +104,15 @@ def test_replicas_make_the_same_points_however_the_requests_interleave(redis_url
         assert points(api, "hosts") == [{"cpu": at, "mem": at} for at in range(600)] * 2
 
 
+def test_what_waits_is_checkpointed_on_stopping_and_given_up_on_afterwards(sqlite_url):
+    with in_process(sqlite_url, config=config({**JOIN, "wait": "300ms"})) as api:
+        send(api, "cpu", [1])
+    with in_process(sqlite_url) as api:
+        assert wait_for(lambda: points(api, "hosts")) == [{"cpu": 1}]
+
+
 def test_a_partner_that_never_comes_is_a_missing_value(ruled):
-    api = ruled({**JOIN, "wait": "50ms"}, streams={"hosts": {"alerting": {"stale_after": "50ms"}}})
+    api = ruled({**JOIN, "wait": "50ms"})
     assert write(api, [("cpu", scrapes([1, 2])), ("mem", scrapes([5]))]).status_code == 204
     wait_for(lambda: points(api, "hosts") == [{"cpu": 1, "mem": 5}, {"cpu": 2, "mem": None}])
 

@@ -179,7 +179,9 @@ class Streams:
 
         def make(state: StreamState) -> Control | bytes:
             due, config = state.due(), state.pipeline.config
-            patience = max(duration(config.alerting.stale_after or config.expire_after or ""), state.joins.patience())
+            patience = duration(config.alerting.stale_after or config.expire_after or "")
+            if state.joins.due <= now():  # Partners that were turned away meanwhile get their time too.
+                patience = max(state.joins.patience(), duration(config.alerting.stale_after or ""))
             if due is None or due > now() or listened * SECOND < min(patience, GRACE):
                 return b""
             return TickEntry(now())

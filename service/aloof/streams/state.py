@@ -144,10 +144,12 @@ class StreamState:
 
     def _apply_samples(self, entry: SamplesEntry, answer: bool) -> Applied:
         """Whether a checkpoint is due follows from the log alone, so every process finds the same."""
-        is_due = self.checkpoint_due(len(entry.times), entry.series)
         if not entry.joining:
+            is_due = self.checkpoint_due(len(entry.times), entry.series)
             return self._apply_steps(steps_of(entry, self.pipeline), is_due, answer)
-        self._backlog["points"] += len(entry.times)  # They lengthen the log, whether or not they make points.
+        # They lengthen the log whether or not they make points, but are quicker to replay.
+        self._backlog["points"] += 1 + len(entry.times) // 4
+        is_due = self.checkpoint_due(0, entry.series)
         self._hear([entry.series[at] for at in np.unique(entry.series_of[~entry.stale]).tolist()], entry.arrived)
         return self._apply_steps(self.joins.take(entry, entry.joining), is_due, answer)
 
