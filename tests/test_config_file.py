@@ -1,4 +1,6 @@
 import base64
+import re
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -50,6 +52,12 @@ def test_an_error_names_the_file_and_the_key_but_no_secret(file, text, said):
     assert result.output.startswith(f"Error: {file}")
     assert said in result.output
     assert SECRET[6:] not in result.output
+
+
+def test_the_manual_s_examples_are_valid(file, monkeypatch):
+    monkeypatch.setenv("SLACK_URL", "http://127.0.0.1:1/")
+    manual = (Path(__file__).parents[1] / "docs/config-file.md").read_text()
+    assert [check(file, text).exit_code for text in re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)] == [0, 0]
 
 
 def test_an_empty_file_is_valid_and_an_absent_one_is_not(file):
