@@ -119,7 +119,7 @@ def test_errors_come_in_each_protocols_form(sqlite_api, monkeypatch):
         reply = post("/v1/metrics", body, "application/json")
         assert (reply.status_code, reply.json()["code"]) == (400, 3)
     assert post("/api/v2/write?precision=h", b"a b=1 1").json()["code"] == "invalid"
-    monkeypatch.setattr(limits, "BODY_BYTES", 2**20)
+    monkeypatch.setattr(limits, "EXPANDED_BYTES", 2**20)
     for path in ("/v1/metrics", "/api/v2/write"):
         assert post(path, gzip.compress(b"\n" * 2**20) + gzip.compress(b"\n"), encoding="gzip").status_code == 413
         assert post(path, gzip.compress(b"a b=1")[:-3], encoding="gzip").status_code == 400

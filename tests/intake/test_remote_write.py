@@ -1,4 +1,5 @@
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -114,7 +115,7 @@ def test_bad_requests_store_nothing(sqlite_api):
         headers = {"Content-Type": media_type, "Content-Encoding": encoding}
         return sqlite_api.post("/api/v1/write", content=content, headers=headers).status_code
 
-    assert status(varint(limits.BODY_BYTES + 1) + b"\0a") == 413
+    assert status(varint(limits.EXPANDED_BYTES + 1) + b"\0a") == 413
     assert status(b"\x05\xff\xff") == 400
     assert status(b"\0", encoding="zstd") == status(b"\0", "text/plain") == status(b"\0", f"{TYPES[1]};proto=x") == 415
     assert send(sqlite_api, b"\x0a\x7fshort").status_code == 400
@@ -178,3 +179,31 @@ def test_the_stream_can_be_patched_and_deleted_between_requests(api):
     write(api, request(2))
     stream = api.get("/v1/streams/prometheus").json()
     assert (stream["seen"], stream["entities"], stream["config"]["alerting"]["open_after"]) == (2, 2, 3)
+
+
+def test_a_fault_that_outlasts_a_failed_scrape_alerts_again(sqlite_api):
+    faulty = [value + 25 for value in NOISE[:120]]
+    write(sqlite_api, [("load", scrapes([*NOISE, *faulty, STALE, *faulty[:5]]))])
+    assert seen(sqlite_api, "prometheus") == len(NOISE) + 125
+    assert [incident.get("ending") for incident in incidents(sqlite_api, "prometheus")] == ["stale", None]
+
+
+def test_series_that_have_ended_make_room_in_a_crowded_stream(sqlite_api, monkeypatch):
+    monkeypatch.setattr(limits, "ENTITIES", 3)
+    monkeypatch.setattr("aloof.streams.expiry.LOOK_EVERY", 100_000)
+    monkeypatch.setattr("aloof.streams.service.GRACE", 0)
+    write(sqlite_api, [("old", scrapes([1, STALE])), ("back", scrapes([1, STALE, 1])), ("live", scrapes([1]))])
+    assert seen(sqlite_api, "prometheus") in (3, 4)
+    wait_for(lambda: sqlite_api.get("/v1/streams/prometheus").json()["entities"] == 2)
+    assert write(sqlite_api, [("new", scrapes([1]))]).status_code == 204
+
+
+def test_an_incident_ends_when_its_series_has_long_been_silent(sqlite_api, monkeypatch):
+    monkeypatch.setattr("aloof.streams.service.GRACE", 0)
+    write(sqlite_api, [("load", scrapes([*NOISE, 90, 90, 90, 90]))])
+    (incident,) = wait_for(lambda: incidents(sqlite_api, "prometheus", status="open"))
+    later = time.time_ns() // 1000 + 2 * 3600 * 10**6
+    for module in ("service", "runtime"):
+        monkeypatch.setattr(f"aloof.streams.{module}.now", lambda: later)
+    (ended,) = wait_for(lambda: incidents(sqlite_api, "prometheus", status="resolved"))
+    assert (ended["id"], ended["ending"], seen(sqlite_api, "prometheus")) == (incident["id"], "stale", len(NOISE) + 4)

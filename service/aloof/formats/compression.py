@@ -29,9 +29,9 @@ def expand(body: bytes, encoding: str, known: tuple[str, ...]) -> bytes:
 def _gzip_size(body: bytes) -> int:
     """Gzip's own note of the size cannot be trusted. Seeking counts the bytes and keeps none."""
     with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-        return file.seek(limits.BODY_BYTES + 1)
+        return file.seek(limits.EXPANDED_BYTES + 1)
 
 
 def _check_size(size: int) -> None:
-    if size > limits.BODY_BYTES:
-        raise TooLarge(f"A body can expand to at most {limits.BODY_BYTES >> 20} MiB.", "Send smaller batches.")
+    if size > limits.EXPANDED_BYTES:
+        raise TooLarge(f"A body can expand to at most {limits.EXPANDED_BYTES >> 20} MiB.", "Send smaller batches.")

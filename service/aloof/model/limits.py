@@ -1,6 +1,7 @@
 """The stated limits. docs/api.md lists them for users."""
 
 BODY_BYTES = 64 * 2**20
+EXPANDED_BYTES = 16 * 2**20  # Of telemetry. Its messages take many times their size once they are decoded.
 CONFIG_BYTES = 2**20
 ROWS = 1_000_000
 FIELDS = 2_048

@@ -46,7 +46,12 @@ def fall_silent(pipeline: Pipeline, silent: list[Labels]) -> Effects:
 
 def end(pipeline: Pipeline, series: list[Labels]) -> Effects:
     ended = [pipeline.entities[labels] for labels in series if labels in pipeline.entities]
-    changes = [change for entity in ended for change in entity.tracker.abandon(entity.seen - 1)]
+    changes = []
+    for entity in ended:
+        if (incident := entity.tracker.open_incident) and incident.outliers:
+            # One failed scrape ends a series too. If it comes back with the fault, that has to be news again.
+            entity.forget(lambda window, first=incident.first_seq: window.seqs >= first)  # type: ignore[misc]
+        changes += entity.tracker.abandon(entity.seen - 1)
     return Effects([entity.labels for entity in ended], changes)
 
 

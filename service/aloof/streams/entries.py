@@ -119,6 +119,7 @@ class StoredEntity(Struct, frozen=True):
     history: list[Chunk]
     latest: Run | None
     heard: int
+    ended: bool
 
 
 class PartialPoint(Struct, array_like=True):

@@ -22,6 +22,7 @@ log = logging.getLogger("aloof")
 BACKLOG_BYTES = 32 * 2**20
 BACKLOG_ENTRIES = 2_000
 """With this much of a stream's log waiting to be scored, senders have to wait."""
+WAITING_REQUESTS = 512
 
 
 @dataclass
@@ -37,6 +38,7 @@ class _Inlet:
     """Series that were let in, and that the stream's state may not count yet."""
     scoring: asyncio.Task[None] | None = None
     has_news: bool = False
+    requests: int = 0
 
     def follow(self, tail: Tail) -> None:
         for entry in tail.entries:
@@ -63,12 +65,18 @@ class Intake:
         if not len(parcel.samples):
             return 0
         inlet = self._inlets.setdefault(name, _Inlet())
-        async with inlet.lock:
-            for _ in range(ROUNDS):
-                try:
-                    return await self._take(name, inlet, parcel, Claim(digest, digest) if digest else None)
-                except Diverged:
-                    inlet.cursor = None
+        if inlet.requests >= WAITING_REQUESTS:
+            raise Unavailable(f"Too many requests are waiting for the stream {name!r}.", "Send the samples again.")
+        inlet.requests += 1
+        try:
+            async with inlet.lock:
+                for _ in range(ROUNDS):
+                    try:
+                        return await self._take(name, inlet, parcel, Claim(digest, digest) if digest else None)
+                    except Diverged:
+                        inlet.cursor = None
+        finally:
+            inlet.requests -= 1
         raise contended()
 
     async def drain(self) -> None:
@@ -81,7 +89,7 @@ class Intake:
             if inlet.is_behind:
                 raise Unavailable(f"Scoring is too far behind in the stream {name!r}.", "Send the samples again.")
         admitted = await self._admit(name, inlet, parcel, exactly=False)
-        if admitted.refused:
+        if admitted.refused and inlet.newcomers:  # Those may have been counted twice.
             admitted = await self._admit(name, inlet, parcel, exactly=True)
         if admitted.body:
             await self._append(name, inlet, Draft(secrets.token_hex(16), admitted.body, claim=claim))

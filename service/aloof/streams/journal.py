@@ -14,13 +14,18 @@ def _continues(run: Run, verdicts: Verdicts) -> bool:
 
 
 class Journal:
-    __slots__ = ("_open", "_sealed_last", "chunks", "heard")
+    __slots__ = ("_open", "_sealed_last", "chunks", "ended", "heard")
 
-    def __init__(self, chunks: list[Chunk], last: Run | None = None, heard: int = 0) -> None:
+    def __init__(self, chunks: list[Chunk], last: Run | None = None, heard: int = 0, ended: bool = False) -> None:
         self.chunks, self._sealed_last = chunks, last
         self.heard = heard
         """When the latest point arrived."""
+        self.ended = ended
+        """Whether the sender has since said that there will be no more."""
         self._open: list[Run] = []
+
+    def hear(self, arrived: int) -> None:
+        self.heard, self.ended = arrived, False
 
     def latest(self) -> Run | None:
         """The newest point that is kept, as a run of its own."""
@@ -32,7 +37,8 @@ class Journal:
         return Run(run.features, seq, run.packed[-width:], others, run.counters, bytearray())
 
     def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
-        self.heard, skip = batch.arrived, max(0, len(verdicts.rows) - size)
+        self.hear(batch.arrived)
+        skip = max(0, len(verdicts.rows) - size)
         if skip < len(verdicts.rows):
             if skip or not self._open or not _continues(self._open[-1], verdicts):
                 self._open.append(Run.starting(verdicts, skip))

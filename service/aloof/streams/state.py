@@ -26,7 +26,7 @@ from aloof.model.incidents import Incident
 from aloof.model.packing import pack, unpack
 from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, Results, StreamInfo, StreamWarmUp
 from aloof.model.roles import Roles
-from aloof.model.times import DAY, duration, rfc3339
+from aloof.model.times import DAY, rfc3339
 from aloof.model.verdicts import OUTLIER
 from aloof.store.base import Checkpoint, Cursor, Entry, Event, Outcome
 from aloof.streams import effects
@@ -48,6 +48,7 @@ from aloof.streams.entries import (
     StoredEntity,
     TickEntry,
 )
+from aloof.streams.expiry import Expiry
 from aloof.streams.intake_entries import steps_of
 from aloof.streams.joins import Joins
 from aloof.streams.journal import Journal
@@ -91,10 +92,10 @@ class StreamState:
         for labels, blob in zip(self._blobs, blobs, strict=True):
             stored = unpack(blob, StoredEntity)
             self.pipeline.entities[labels] = Entity(labels, self.pipeline.config, stored.state)
-            self.journals[labels] = Journal(stored.history, stored.latest, stored.heard)
+            self.journals[labels] = Journal(stored.history, stored.latest, stored.heard, stored.ended)
         self.deadlines, self._census = Deadlines(self.pipeline), Census(self.pipeline)
         self.joins = Joins(self.pipeline, manifest.joins if manifest else [])
-        self._all_heard_since = min((journal.heard for journal in self.journals.values()), default=NEVER)
+        self._expiry = Expiry(self.pipeline, self.journals)
 
     @property
     def exists(self) -> bool:
@@ -111,10 +112,8 @@ class StreamState:
 
     def due(self) -> int | None:
         """When a tick may next find a silence, an overdue join, or entities to expire. Those wait, to go together."""
-        lifetime, times = self.pipeline.config.expire_after, [self.deadlines.earliest() or NEVER, self.joins.due]
-        if lifetime and self._all_heard_since != NEVER:
-            times.append(self._all_heard_since + duration(lifetime) * 17 // 16)
-        return None if min(times) == NEVER else min(times)
+        due = min(self.deadlines.earliest() or NEVER, self.joins.due, self._expiry.due(self._census.totals))
+        return None if due == NEVER else due
 
     def latest(self, labels: Labels) -> Run | None:
         """An entity's newest point with its verdict. None if it keeps no history."""
@@ -159,9 +158,9 @@ class StreamState:
         for labels in (labels for labels in senders if labels not in pipeline.entities):
             pipeline.entities[labels] = Entity(labels, pipeline.config, EntityState.new(pipeline.first_incident))
         self._touch(senders)
-        self._all_heard_since = min(self._all_heard_since, arrived)
+        self._expiry.hear(arrived)
         for labels in senders:
-            self.journals[labels].heard = arrived
+            self.journals[labels].hear(arrived)
 
     def _apply_steps(self, entries: Iterable[PointsEntry | Control], checkpoint: bool, answer: bool) -> Applied:
         steps = [
@@ -180,7 +179,7 @@ class StreamState:
             self._set_mutes([mute for mute in pipeline.mutes if batch.arrived < max(mute.end, mute.made) + DAY])
         parts = pipeline.backfill(batch) if entry.backfill else pipeline.ingest(batch)
         self._touch(batch.entities)
-        self._all_heard_since = min(self._all_heard_since, batch.arrived)
+        self._expiry.hear(batch.arrived)
         for labels in batch.entities if pipeline.config.alerting.stale_after else ():
             self.deadlines.watch(labels)
         for part in parts:
@@ -207,7 +206,7 @@ class StreamState:
 
     def _apply_control(self, entry: Control) -> Applied:
         done = self._effects(entry)
-        self._touch(done.entities)
+        self._touch(list(dict.fromkeys(done.entities)))
         incidents = [incident for incident, _ in done.changes]
         notes, feedback = self._ledger.record(len(self.pipeline.entities), incidents), None
         if isinstance(entry, FeedbackEntry) and done.entities:
@@ -236,11 +235,15 @@ class StreamState:
             case MutesEntry():
                 self._set_mutes(entry.mutes)
             case TickEntry():
-                ended = self._expire(entry.time)
-                done = effects.fall_silent(pipeline, self.deadlines.passed(entry.time))
-                done.changes[:0] = ended
+                dead, silent = self._expiry.find(entry.time)
+                expired, ended = self._expire(dead), effects.end(pipeline, silent)
+                self._expiry.looked(entry.time)
+                fallen = effects.fall_silent(pipeline, self.deadlines.passed(entry.time))
+                done = Effects([*ended.entities, *fallen.entities], [*expired, *ended.changes, *fallen.changes])
             case EndEntry():
                 done = effects.end(pipeline, entry.series)
+                for labels in done.entities:
+                    self.journals[labels].ended = True
             case ResetEntry():
                 done = effects.reset(pipeline, entry)
             case ForgetEntry():
@@ -267,13 +270,9 @@ class StreamState:
             changed[labels] = cost
         self._backlog["cost"] += growth
 
-    def _expire(self, now: int) -> list[tuple[Incident, int]]:
-        """Delete the entities that have been dead too long, and return the incidents that this ends."""
+    def _expire(self, dead: list[Labels]) -> list[tuple[Incident, int]]:
+        """Delete entities, and return the incidents that this ends."""
         pipeline, changes = self.pipeline, []
-        if not (lifetime := pipeline.config.expire_after):
-            return []
-        since = now - duration(lifetime)
-        dead = [labels for labels, journal in self.journals.items() if journal.heard <= since]
         for labels in dead:
             entity = pipeline.entities.pop(labels)
             changes += entity.tracker.abandon(entity.seen - 1)
@@ -284,7 +283,6 @@ class StreamState:
             self.joins.forget(labels)
         if dead:
             self.deadlines, self._census = Deadlines(pipeline), Census(pipeline)
-        self._all_heard_since = min((journal.heard for journal in self.journals.values()), default=NEVER)
         return changes
 
     def _checkpoint(self) -> Checkpoint:
@@ -301,7 +299,7 @@ class StreamState:
             drop += journal.seal(entity.seen - self.pipeline.config.history.size, put)
             drop += [self._blobs[labels]] if labels in self._blobs else []
             self._blobs[labels] = put(
-                pack(StoredEntity(entity.state(), journal.chunks, journal.latest(), journal.heard))
+                pack(StoredEntity(entity.state(), journal.chunks, journal.latest(), journal.heard, journal.ended))
             )
         self._changed.clear()
         self._backlog.clear()
