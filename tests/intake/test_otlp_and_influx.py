@@ -1,5 +1,6 @@
 import gzip
 import signal
+import zlib
 
 import pytest
 from google.rpc.status_pb2 import Status
@@ -52,7 +53,7 @@ def test_the_opentelemetry_exporter(server):
     for seconds in (0.5, 2, 7):
         latency.record(seconds)
     data = reader.get_metrics_data()
-    for compression in (Compression.Gzip, Compression.NoCompression):  # The second is a repeat.
+    for compression in (Compression.Gzip, Compression.Deflate, Compression.NoCompression):  # Two are repeats.
         exporter = OTLPMetricExporter(f"{server.url}/v1/metrics", compression=compression)
         assert exporter.export(data) == MetricExportResult.SUCCESS
     (order,) = history(server.http, "otlp", label="__name__=orders")
@@ -123,6 +124,9 @@ def test_errors_come_in_each_protocols_form(sqlite_api, monkeypatch):
     for path in ("/v1/metrics", "/api/v2/write"):
         assert post(path, gzip.compress(b"\n" * 2**20) + gzip.compress(b"\n"), encoding="gzip").status_code == 413
         assert post(path, gzip.compress(b"a b=1")[:-3], encoding="gzip").status_code == 400
+        assert post(path, b" " * (2**20 + 1)).status_code == 413
+        assert post(path, zlib.compress(b" " * (2**20 + 1)), encoding="deflate").status_code == 413
+        assert post(path, zlib.compress(b"")[:-1], encoding="deflate").status_code == 400
 
     gauge = {"name": "heat", "gauge": {"dataPoints": [point(1, asDouble=2)]}}
     assert (otlp(sqlite_api, gauge).status_code, post("/api/v2/write", b"a b=1").status_code) == (200, 204)

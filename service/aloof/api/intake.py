@@ -33,7 +33,7 @@ T = TypeVar("T")
 router = APIRouter(tags=["Monitoring systems"])
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
-_GZIP = ("gzip", "identity")
+_ENCODINGS = ("gzip", "deflate", "identity")
 _REASONS: dict[Reason, str] = {
     "not_finite": f"NaN, infinite or beyond {limits.MAGNITUDE:g}",
     "text": "text",
@@ -83,7 +83,7 @@ async def otlp_metrics(request: Request) -> Response:
     try:
         if media_type not in (PROTOBUF, JSON):
             raise UnsupportedFormat(f"The Content-Type {media_type[:100]!r} is not OTLP.", f"Use {PROTOBUF} or {JSON}.")
-        (samples, all_timed), digest = await _read(request, _GZIP, decode)
+        (samples, all_timed), digest = await _read(request, _ENCODINGS, decode)
         skipped = await _take(request, "otlp", samples, digest if all_timed else None)
     except AloofError as error:
         code = code_pb2.UNAVAILABLE if _status(error) == 503 else code_pb2.INVALID_ARGUMENT
@@ -105,7 +105,7 @@ async def influx_write(
         return collector.samples(), collector.all_timed, first_bad
 
     try:
-        (samples, all_timed, first_bad), digest = await _read(request, _GZIP, decode, precision)
+        (samples, all_timed, first_bad), digest = await _read(request, _ENCODINGS, decode, precision)
         skipped = await _take(request, "influx", samples, digest if all_timed else None)
     except AloofError as error:
         return _influx_error(str(error), _status(error))
@@ -120,7 +120,7 @@ async def _read(
 ) -> tuple[T, str]:
     """Also returns a digest, of the expanded body: gzip puts the time of each attempt in its header."""
     encoding = request.headers.get("content-encoding", encodings[-1]).strip().lower()
-    sent = await read_bytes(request, limits.BODY_BYTES, "Send smaller batches.")
+    sent = await read_bytes(request, limits.EXPANDED_BYTES, "Send smaller batches.")
 
     def read() -> tuple[T, str]:
         digest = hashlib.sha256(f"{options} ".encode())

@@ -1,4 +1,4 @@
-"""What the telemetry decoders share: checking a series' labels, and gathering its samples."""
+"""What the telemetry decoders share: checking a body's size and a series' labels, and gathering samples."""
 
 import sys
 from collections import Counter
@@ -7,6 +7,8 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.message import DecodeError
 
 from aloof.formats.samples import Samples
 from aloof.formats.times import EARLIEST, LATEST
@@ -21,6 +23,14 @@ Reason = Literal["not_finite", "text", "native_histogram", "bad_labels", "bad_ti
 MOST_LABELS = 128
 LABEL_BYTES = 2 * limits.BODY_BYTES
 """Over all of a request's series. Each protocol can state a label once and use it in any number of them."""
+
+_VARINT, _SIZED = 0, 2
+_FIXED_BYTES = {1: 8, 3: 0, 4: 0, 5: 4}
+"""By wire type."""
+_DEEPEST = 100  # As in protobuf's own decoder.
+
+_Layout = dict[int, tuple[bool, "_Layout"]]
+"""By a field's tag: whether it is a list, and its own fields."""
 
 
 class Series(NamedTuple):
@@ -49,6 +59,12 @@ def clipped(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
 def check_count(count: int) -> None:
     if count > limits.ROWS:
         raise TooLarge(f"A request has at most {limits.ROWS:,} samples.", "Send smaller batches.")
+
+
+def check_items(count: int) -> None:
+    """For a body that is yet to be decoded."""
+    if count > limits.ROWS:
+        raise TooLarge(f"A request lists at most {limits.ROWS:,} series, labels and samples.", "Send smaller batches.")
 
 
 def check_label_size(size: int) -> None:
@@ -103,3 +119,71 @@ class Collector:
     def samples(self) -> Samples:
         columns = np.array(self._values, np.float64), np.array(self._stale, np.bool_)
         return gathered(self._series, self._times, *columns, self.skipped)
+
+
+class WireItems:
+    """Counts what a protobuf body lists before it is decoded: an empty item is 2 bytes, and up to 130 after."""
+
+    def __init__(self, message: Descriptor) -> None:
+        self._first_bytes: set[int] = set()
+        self._layout = self._layout_of(message, {})
+
+    def check(self, body: bytes) -> None:
+        """Raises `TooLarge` or `DecodeError`. A body of the usual size is not looked at."""
+        most = limits.ROWS
+        if len(body) > 2 * most and len(body) - len(body.translate(None, bytes(self._first_bytes))) > most:
+            try:
+                check_items(_count(body, self._layout, most))
+            except (IndexError, KeyError):
+                raise DecodeError("The wire format is corrupt") from None
+
+    def _layout_of(self, message: Descriptor, known: dict[str, _Layout]) -> _Layout:
+        if message.full_name not in known:
+            known[message.full_name] = layout = {}
+            for field in message.fields:
+                tag = field.number << 3 | _SIZED
+                inner = self._layout_of(field.message_type, known) if field.message_type else {}
+                is_list = field.default_value == []  # Protobuf 5 has no `is_repeated`, and 7 has no `label`.
+                layout[tag] = is_list, inner
+                if is_list:
+                    self._first_bytes |= {tag & 127, tag & 127 | 128}
+        return known[message.full_name]
+
+
+def _count(body: bytes, layout: _Layout, most: int) -> int:
+    """Stops once it is past `most`."""
+    at, end, items = 0, len(body), 0
+    outer: list[tuple[_Layout, int]] = []
+    while items <= most and (at < end or outer):
+        if at >= end:
+            layout, end = outer.pop()
+            continue
+        tag, at = _varint(body, at)
+        if tag & 7 == _SIZED:
+            size, at = _varint(body, at)
+            is_list, inner = layout.get(tag, (False, {}))
+            items += is_list
+            if inner and size:
+                outer.append((layout, end))
+                layout, end = inner, at + size
+            else:
+                at += size
+            if len(outer) > _DEEPEST:
+                raise DecodeError("The messages are nested too deeply")
+        elif tag & 7 == _VARINT:
+            _, at = _varint(body, at)
+        else:
+            at += _FIXED_BYTES[tag & 7]
+    return items
+
+
+def _varint(body: bytes, at: int) -> tuple[int, int]:
+    """Also returns where the next thing starts."""
+    if (first := body[at]) < 128:
+        return first, at + 1
+    number = 0
+    for place, byte in enumerate(body[at : at + 10]):
+        number |= (byte & 127) << 7 * place
+        if byte < 128:
+            return number, at + place + 1
+    raise DecodeError("A number has no end")

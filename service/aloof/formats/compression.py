@@ -19,17 +19,28 @@ def expand(body: bytes, encoding: str, known: tuple[str, ...]) -> bytes:
             _check_size(cramjam.snappy.decompress_raw_len(body))
             return bytes(cramjam.snappy.decompress_raw(body))
         if encoding == "gzip":
-            _check_size(_gzip_size(body))
-            return gzip.decompress(body)
+            return _gunzipped(body)
+        if encoding == "deflate":
+            return _inflated(body)
     except (cramjam.DecompressionError, OSError, EOFError, zlib.error) as failure:
         raise Unreadable(f"The body is not valid {encoding}: {failure}.", "Check the sender's compression.") from None
     return body
 
 
-def _gzip_size(body: bytes) -> int:
+def _gunzipped(body: bytes) -> bytes:
     """Gzip's own note of the size cannot be trusted. Seeking counts the bytes and keeps none."""
     with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-        return file.seek(limits.EXPANDED_BYTES + 1)
+        _check_size(file.seek(limits.EXPANDED_BYTES + 1))
+        file.rewind()
+        return file.read()  # gzip.decompress copies the rest of the body for each member.
+
+
+def _inflated(body: bytes) -> bytes:
+    stream = zlib.decompressobj()
+    _check_size(len(expanded := stream.decompress(body, limits.EXPANDED_BYTES + 1)))
+    if not stream.eof or stream.unused_data:
+        raise EOFError("it does not end where the compressed data does")
+    return expanded
 
 
 def _check_size(size: int) -> None:

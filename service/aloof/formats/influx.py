@@ -2,7 +2,7 @@
 
 import re
 
-from aloof.formats.collecting import Collector, clipped, series_of
+from aloof.formats.collecting import Collector, check_items, clipped, series_of
 from aloof.formats.samples import NAME
 from aloof.model import limits
 from aloof.model.errors import InvalidInput
@@ -34,6 +34,7 @@ def read_lines(body: bytes, precision: str, arrived: int) -> tuple[Collector, in
     """Also returns the number of the first line that cannot be read, if there is one."""
     if precision not in _NANOSECONDS:
         raise InvalidInput("There is no such precision.", "Use ns, us, ms or s.", field="precision")
+    check_items(max(body.count(b"\n"), body.count(b"=")))
     text, collector, first_bad = body.decode("utf-8-sig", "surrogateescape"), Collector(), None
     for line in _LINE.finditer(text):
         if line["bad"] or (line["fields"] and _NOT_UTF8.search(line[0])):

@@ -16,7 +16,7 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import (
     Metric,
 )
 
-from aloof.formats.collecting import Collector, clipped, series_of
+from aloof.formats.collecting import Collector, WireItems, check_items, clipped, series_of
 from aloof.formats.samples import NAME
 from aloof.model import limits
 from aloof.model.errors import Unreadable
@@ -24,20 +24,28 @@ from aloof.model.errors import Unreadable
 Part = tuple[str, dict[str, str], float, bool]
 """Of a data point: a suffix for the name, more labels, a value, and whether it adds up over time."""
 
+_ITEMS = WireItems(ExportMetricsServiceRequest.DESCRIPTOR)
+
 
 def read_otlp(body: bytes, is_json: bool, arrived: int) -> Collector:
     request, collector = ExportMetricsServiceRequest(), Collector()
     try:
         if is_json:
+            check_items(body.count(b"[") + body.count(b","))
             json_format.ParseDict(msgspec.json.decode(body or b"{}", type=dict), request, ignore_unknown_fields=True)
         else:
+            _ITEMS.check(body)
             request.ParseFromString(body)
     except (DecodeError, json_format.ParseError, ValueError, TypeError, RecursionError) as failure:
         cause = f"The body is not an OTLP metrics request: {str(failure)[:200].rstrip('.')}."
         raise Unreadable(cause, "Send an ExportMetricsServiceRequest of the stated Content-Type.") from None
     for resource in request.resource_metrics:
+        if not resource.scope_metrics:
+            continue
         of_resource = _labels(resource.resource.attributes)
         for scope in resource.scope_metrics:
+            if not scope.metrics:
+                continue
             of_scope = {f"otel_scope_{name}": value for name, value in _labels(scope.scope.attributes).items()}
             shared = of_resource | of_scope | {"otel_scope_name": scope.scope.name}
             for metric in scope.metrics:

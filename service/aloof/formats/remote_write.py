@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
-from aloof.formats.collecting import MOST_LABELS, Series, check_count, gathered, series_of
+from aloof.formats.collecting import MOST_LABELS, Series, WireItems, check_count, gathered, series_of
 from aloof.formats.remote_write_schema import Label, Request1, Request2
 from aloof.formats.samples import COUNTER_SUFFIXES, NAME, Samples
 from aloof.model.errors import Unreadable, UnsupportedFormat
@@ -17,6 +17,10 @@ STALE_BITS = 0x7FF0000000000002
 CACHE_BYTES = 64 * 2**20
 
 _VERSIONS = {"prometheus.WriteRequest": 1, "io.prometheus.write.v2.Request": 2}
+_REQUESTS = {1: Request1, 2: Request2}
+_ITEMS = {version: WireItems(request.DESCRIPTOR) for version, request in _REQUESTS.items()}
+_ENOUGH_REFS = 2 * MOST_LABELS + 1
+"""To see that a series has too many labels."""
 _IS_COUNTER = {1: True, 2: False, 4: False, 6: False, 7: False}
 """By the type in the metadata. The parts of a histogram or summary are told apart by their names."""
 
@@ -59,9 +63,8 @@ def version_of(content_type: str) -> int:
 def read_remote_write(body: bytes, version: int) -> tuple[Samples, int]:
     """Returns the samples, and for 2.0 the number of exemplars."""
     try:
-        request = (Request1 if version == 1 else Request2).FromString(body)
-        check_count(len(request.timeseries))
-        if body and not request.timeseries and (Request2 if version == 1 else Request1).FromString(body).timeseries:
+        request = _decoded(body, version)
+        if body and not request.timeseries and _decoded(body, 2 if version == 1 else 1).timeseries:
             raise Unreadable(f"The body is not remote write {version}.0.", "Name its message in the Content-Type.")
         if version == 1:
             return _samples(request.timeseries, lambda sent: _known_1[tuple(sent.labels[:])]), 0
@@ -72,9 +75,14 @@ def read_remote_write(body: bytes, version: int) -> tuple[Samples, int]:
         raise Unreadable("The body is not a remote write message.", "Send protobuf in one snappy block.") from None
 
 
+def _decoded(body: bytes, version: int) -> Any:
+    _ITEMS[version].check(body)
+    return _REQUESTS[version].FromString(body)
+
+
 def _series_2(sent: Any, symbols: list[str]) -> Series | None:
     try:
-        series = _known_2[tuple([symbols[at] for at in sent.labels_refs[:]])]
+        series = _known_2[tuple([symbols[at] for at in sent.labels_refs[:_ENOUGH_REFS]])]
     except (IndexError, ValueError):  # No such symbol, or a name without a value.
         return None
     if series and _IS_COUNTER.get(sent.metadata.type, series.counter) != series.counter:
