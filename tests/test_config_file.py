@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from aloof import app, cli
+from aloof.cli.config_reading import read_config_file
 from aloof.config_file import ConfigFile
 from tests.support.redis_server import RedisServer
 from tests.support.server import in_process, post, results, wait_for
@@ -32,6 +33,13 @@ def check(file, text):
         ("streams:\n  a: {}\n  a: {}", "line 3: streams.a: This key is repeated."),
         ("streams:\n  a:\n    detector: {name: lof, k: 0}", "streams.a.detector.k: Input should be greater"),
         ("streams:\n  a/b: {}", "line 2: streams.a/b: String should match"),
+        ("stream:", "line 1: stream: There is no such setting."),
+        ('rules:\n- match: {job="a"}', "line 2: rules[0].match: Input should be a valid string. Put quotes around"),
+        ("gauges: {max_age: 30}", "give a duration its unit"),
+        ("rules: [{drop: yes}]", "Write true or false."),
+        ("rules: [{match: up}, {drop: true}, {match: a}]", "rules: The rule at [1] takes every series"),
+        (HOOK + "    streams: []", "line 5: receivers[0].streams: List should have at least 1 item"),
+        ("receivers: [{name: a, type: slack, url: 'http://127.0.0.1/x '}]", "with no space"),
         ("- 1", "Input should be keys with values."),
         ("streams: &a {b: *a}", "nested too deeply"),
         ("streams: {}\n---\nstreams: {}", "line 2: This is not one valid YAML document."),
@@ -63,6 +71,13 @@ def test_the_manual_s_examples_are_valid(file, monkeypatch):
 def test_an_empty_file_is_valid_and_an_absent_one_is_not(file):
     assert "No such file" in CliRunner().invoke(cli.main, ["check", str(file)]).output
     assert "is valid: 0 streams" in check(file, "# Nothing yet.\n").output
+
+
+def test_empty_sections_and_capital_letters_are_read(file):
+    file.write_text("streams:\n web:\nreceivers:\n# - a\ngauges: Null\nrules: [{match: a, drop: True}, {drop: FALSE}]")
+    config = read_config_file(file)
+    assert (config.streams, config.receivers, config.gauges.streams) == ({"web": {}}, [], [])
+    assert [rule.drop for rule in config.rules] == [True, False]
 
 
 def test_serve_reads_the_file_with_secrets_from_the_environment(file, monkeypatch):

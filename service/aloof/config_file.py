@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from aloof.matchers import read_selector
 from aloof.model import limits
@@ -11,6 +11,7 @@ from aloof.model.config import Duration, FieldName, Section
 from aloof.notify.config import Receiver
 
 StreamName = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^/\x00-\x1f\x7f\ufffd]+$")]
+_Settings = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
 
 
 class Rule(Section):
@@ -63,11 +64,27 @@ class Gauges(Section):
 class ConfigFile(Section):
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    streams: dict[StreamName, dict[str, Any]] = Field(default_factory=dict)
+    streams: dict[StreamName, _Settings] = Field(default_factory=dict)
     """Each with the settings that the engine's `Config` reads."""
     receivers: list[Receiver] = Field(default_factory=list)
     rules: list[Rule] = Field(default_factory=list)
     gauges: Gauges = Gauges()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_empty_sections(cls, given: Any) -> Any:
+        """Such as one whose lines are all commented out."""
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None or key not in cls.model_fields}
+
+    @field_validator("rules")
+    @classmethod
+    def _all_reachable(cls, rules: list[Rule]) -> list[Rule]:
+        for at, rule in enumerate(rules[:-1]):
+            if not (read_selector(rule.match) or rule.join or rule.histogram):
+                raise ValueError(f"the rule at [{at}] takes every series, so it needs a match or has to come last")
+        return rules
 
     @field_validator("receivers")
     @classmethod

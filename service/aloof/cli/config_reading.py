@@ -9,6 +9,12 @@ from aloof.config_file import ConfigFile
 from aloof.engine.config import Config
 
 _MANUAL = "docs/config-file.md"
+_REMEDIES = {
+    "string_type": "Put quotes around a selector or a name, and give a duration its unit, as in 30s.",
+    "bool_type": "Write true or false.",
+    "list_type": "Write it like [a, b], even if it has one item.",
+    "int_type": "Write only digits, with no quotes or variable.",
+}
 
 
 def read_config_file(file: Path) -> ConfigFile:
@@ -33,5 +39,6 @@ def read_config_file(file: Path) -> ConfigFile:
             cause = "{discriminator} should be one of {expected_tags}".format_map(error["ctx"])
         elif kind.startswith(("model_", "dict_")):
             cause = "Input should be keys with values"
-        document.refuse(path, f"{cause[:1].upper()}{cause[1:].rstrip('.')}.", f"Correct it: {_MANUAL} has examples.")
+        remedy = _REMEDIES.get(kind, f"Correct it: {_MANUAL} has examples.")
+        document.refuse(path, f"{cause[:1].upper()}{cause[1:].rstrip('.')}.", remedy)
     return config

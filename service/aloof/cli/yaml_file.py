@@ -15,7 +15,11 @@ KeyPath = tuple[str | int, ...]
 
 _MOST_VALUES = 100_000
 # YAML 1.2. The library's own 1.1 reads `no` as false, `010` as 8 and `1e3` as text.
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_WORDS = {
+    spelling: value
+    for word, value in {"": None, "~": None, "null": None, "true": True, "false": False}.items()
+    for spelling in (word, word.title(), word.upper())
+}
 _WHOLE = re.compile(r"[-+]?[0-9]{1,30}")
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")

@@ -15,9 +15,9 @@ KEY_PREFIX = "whsec_"
 def check_url(text: str) -> str:
     with suppress(httpx.InvalidURL, ValueError):
         url = httpx.URL(text)
-        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 2**16:
+        if url.scheme in ("http", "https") and url.host and 0 < (url.port or 1) < 2**16 and " " not in text:
             return text
-    raise ValueError("a receiver's URL is written like https://HOST/PATH or http://HOST:PORT")
+    raise ValueError("a receiver's URL is written like https://HOST/PATH or http://HOST:PORT, with no space")
 
 
 def signing_key(secret: str) -> bytes:
@@ -36,7 +36,7 @@ class Receiver(Section):
     type: Literal["alertmanager", "webhook", "slack"]
     url: Annotated[str, Field(repr=False), AfterValidator(check_url)]
     secret: Annotated[str | None, Field(repr=False)] = None
-    streams: list[str] | None = None
+    streams: list[str] | None = Field(None, min_length=1)
     """By default all."""
     fields: list[str] = Field(default_factory=list)
     """What it gets of an incident's first outlier, beyond the labels and the explanation."""
