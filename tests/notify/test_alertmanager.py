@@ -78,14 +78,14 @@ def test_a_short_incident_fires_for_a_while_from_when_it_gets_through():
     outbox = Alerts(DEFAULT, None)
     outbox.take([notice(), notice(ending="recovered")], SECOND)
     assert outbox.next_post(SECOND).url == "http://127.0.0.1/base/api/v2/alerts"
-    assert outbox.failed(SECOND, False) == []
+    assert outbox.failed(SECOND, None) == []
     assert [deliver(outbox, HOUR + later) for later in (0, 31 * SECOND, MINUTE)] == [[True], [], [False]]
 
 
 def test_only_what_has_ended_is_given_up():
     outbox = Alerts(DEFAULT, None)
     outbox.take([notice(), notice(ending="recovered"), notice("f-0", labels={"host": "b"})], SECOND)
-    assert outbox.failed(2 * DAY, False) == [("web", "e-0")]
+    assert outbox.failed(2 * DAY, None) == [("web", "e-0")]
     assert deliver(outbox, 2 * DAY) == [True]
 
 

@@ -1,5 +1,6 @@
 """Durable delivery, seen through webhooks."""
 
+import json
 import logging
 from functools import partial
 
@@ -12,6 +13,7 @@ from aloof.cli.serve import serve
 from aloof.notify import courier, sending
 from aloof.notify.digests import Digests
 from aloof.notify.slack import SLACK
+from aloof.notify.webhook import WEBHOOK
 from aloof.store.base import Retention
 from aloof.streams import runtime
 from tests.api.test_service import samples
@@ -124,6 +126,24 @@ def test_changes_that_left_retention_are_reported(sqlite_url, listen, monkeypatc
     with in_process(sqlite_url, config=config(webhook(hook.url))) as api:
         wait_for(lambda: hook.received)
         assert ([it["count"] for it in given_up(api)], told(hook.received)) == ([2], [("c", "open")])
+
+
+def test_a_post_that_is_too_large_is_halved_and_only_a_lone_incident_is_given_up():
+    (receiver,) = config(webhook("http://127.0.0.1/x", group_wait="1s")).receivers
+    outbox, got, lost, ids = Digests(receiver, WEBHOOK, None), [], [], []
+    outbox.take([notice(f"e-{at}", summary="x" * (5000 if at == 30 else 1)) for at in range(41)], 0)
+    while sent := outbox.next_post(1_000_000):
+        ids.append(sent.headers["webhook-id"])
+        if len(sent.body) > 4000:
+            lost += outbox.failed(1_000_000, 413)
+        else:
+            outbox.delivered(1_000_000)
+            got += [it["id"] for it in json.loads(sent.body)["data"]["incidents"]]
+        outbox = Digests(receiver, WEBHOOK, outbox.saved())
+    assert (got, lost) == ([f"e-{at}" for at in range(41) if at != 30], [("web", "e-30")])
+    assert len(set(ids)) == len(ids)
+    outbox.take([notice()] * 5, 2_000_000)
+    assert len(json.loads(outbox.next_post(3_000_000).body)["data"]["incidents"]) == 5
 
 
 def test_slack_gets_one_message_after_the_wait_in_which_text_stays_text():

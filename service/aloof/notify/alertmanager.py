@@ -143,7 +143,7 @@ class Alerts:
             if self._alerts[key].shown is None:
                 self._alerts[key].shown, self.changed = now, True
 
-    def failed(self, now: int, for_good: bool) -> list[IncidentName]:
+    def failed(self, now: int, status: int | None) -> list[IncidentName]:
         """What still fires is never given up."""
         old = [key for key, alert in self._alerts.items() if (alert.over_at() or now) + self._patience <= now]
         return [(reason.notice.stream, reason.notice.id) for key in old for reason in self._drop(key).reasons]

@@ -134,7 +134,7 @@ class Courier:
             return False
         if failure := await send(self._client, post):
             self._back_off(failure)
-            if lost := outbox.failed(_now(), failure.for_good):
+            if lost := outbox.failed(_now(), failure.status):
                 await self._give_up(outbox, failure.reason, len(lost), lost)
             return False
         outbox.delivered(_now())

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Sequence
+from http import HTTPStatus
 from typing import NamedTuple
 
 import msgspec
@@ -21,6 +22,8 @@ class Notification(Struct, frozen=True):
     made: int
     body: bytes
     incidents: list[IncidentName]
+    notices: list[Notice] = msgspec.field(default_factory=list)
+    """To make smaller ones of, should it be too large."""
 
 
 class Format(NamedTuple):
@@ -34,6 +37,8 @@ class _State(Struct):
     gathered: list[Notice] = msgspec.field(default_factory=list)
     since: int = 0
     sealed: Notification | None = None
+    most: int | None = None
+    """Notices in a notification, from when one was too large until all that were gathered have gone."""
 
 
 class Digests:
@@ -61,11 +66,11 @@ class Digests:
         state = self._state
         is_ripe = now >= state.since + duration(self._receiver.group_wait) or self.room() <= 0
         if state.gathered and is_ripe and not state.sealed:
-            names = [(notice.stream, notice.id) for notice in state.gathered]
-            state.sealed = Notification(
-                f"msg_{secrets.token_hex(16)}", now, self._form.body(state.gathered, now), names
-            )
-            state.gathered, self.changed = [], True
+            some = state.gathered[: state.most or self._form.capacity]
+            names = [(notice.stream, notice.id) for notice in some]
+            state.sealed = Notification(f"msg_{secrets.token_hex(16)}", now, self._form.body(some, now), names, some)
+            state.gathered, self.changed = state.gathered[len(some) :], True
+            state.most = state.most if state.gathered else None
         if not state.sealed:
             return None
         return Post(self._receiver.url, state.sealed.body, self._form.headers(self._receiver, state.sealed, now))
@@ -73,10 +78,15 @@ class Digests:
     def delivered(self, now: int) -> None:
         self._state.sealed, self.changed = None, True
 
-    def failed(self, now: int, for_good: bool) -> list[IncidentName]:
-        sealed = self._state.sealed
+    def failed(self, now: int, status: int | None) -> list[IncidentName]:
+        state, sealed = self._state, self._state.sealed
         assert sealed
-        if not for_good and now < sealed.made + duration(self._receiver.give_up_after):
+        if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE and len(sealed.notices) > 1:
+            state.gathered, state.most = sealed.notices + state.gathered, len(sealed.notices) // 2
+            state.sealed, state.since, self.changed = None, 0, True
             return []
-        self._state.sealed, self.changed = None, True
+        is_hopeless = status in (HTTPStatus.GONE, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
+        if not is_hopeless and now < sealed.made + duration(self._receiver.give_up_after):
+            return []
+        state.sealed, self.changed = None, True
         return sealed.incidents

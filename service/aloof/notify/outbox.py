@@ -38,5 +38,5 @@ class Outbox(Protocol):
     def delivered(self, now: int) -> None:
         """The last post was accepted."""
 
-    def failed(self, now: int, for_good: bool) -> list[IncidentName]:
-        """The last post was not. Returns what is given up."""
+    def failed(self, now: int, status: int | None) -> list[IncidentName]:
+        """The last post was not, with this HTTP status if there was an answer. Returns what is given up."""

@@ -14,13 +14,12 @@ from aloof.notify.outbox import Post
 TIMEOUT_SECONDS = 15.0
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_RETRY_AFTER = 3600
-HOPELESS = {410, 413}
 
 
 class Failure(NamedTuple):
     reason: str
     """Quotes neither the URL nor the reply, which may echo it."""
-    for_good: bool = False
+    status: int | None = None
     retry_after: int = 0
 
 
@@ -45,7 +44,7 @@ async def send(client: httpx.AsyncClient, post: Post) -> Failure | None:
                 return None
             asked = reply.headers.get("retry-after", "")[:9]
             wait = min(int(asked), LONGEST_RETRY_AFTER) if asked.isdecimal() else 0
-            return Failure(f"HTTP {reply.status_code}", reply.status_code in HOPELESS, wait)
+            return Failure(f"HTTP {reply.status_code}", reply.status_code, wait)
     except TimeoutError:
         return Failure(f"no answer in {TIMEOUT_SECONDS:g} s")
     except (httpx.HTTPError, httpx.InvalidURL) as error:
