@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from aloof.engine.config import Config
 from aloof.engine.entity import FEATURE_WARM_UP, Entity, EntityState
 from aloof.engine.pipeline import Pipeline
-from aloof.engine.rows import by_entity
+from aloof.engine.rows import Deal
 from aloof.model import limits
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Batch, field_key
@@ -178,7 +178,7 @@ class _Stream:
 
     def _state(self) -> EntityState:
         with self._lock:
-            return self._pipeline.entities[()].state()
+            return self._pipeline.awake([()])[0].state()
 
     def frozen(self) -> Entity:
         """A copy under `learn: none`, which rests on the whole window."""
@@ -196,9 +196,7 @@ class _Stream:
     def score(self, values: Floats, times: Ints) -> Outcomes:
         with self._lock:
             entity = self.frozen()
-            return _outcomes(
-                entity.score(rows) for batch in self._batches(values, times) for _, rows in by_entity(batch)
-            )
+            return _outcomes(entity.score(Deal(batch).to(0)) for batch in self._batches(values, times))
 
     def rank(self) -> tuple[Ints, Floats]:
         ranking = Entity((), self._pipeline.config, self._state()).rank()

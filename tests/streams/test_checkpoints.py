@@ -9,7 +9,7 @@ from tests.support.engine import batch_of
 
 
 def test_a_scrape_of_many_entities_does_not_write_all_their_windows():
-    state, hosts = StreamState("fleet", Cursor(), None, []), [(("host", str(at)),) for at in range(1100)]
+    state, hosts = StreamState("fleet", Cursor(), None, fetch=None), [(("host", str(at)),) for at in range(1100)]
     filling = replace(batch_of(np.zeros(22_000)), entities=hosts, entity_of=np.arange(22_000, dtype=np.int32) % 1100)
     state.apply(Entry(Cursor(1, "a"), pack(PointsEntry(filling, None, True, False))), answer=False)
     assert not state.checkpoint_due(1100, hosts)

@@ -14,7 +14,7 @@ from aloof.app import create_app
 from aloof.engine import warm_up
 from aloof.engine.pipeline import Pipeline
 from aloof.settings import Settings
-from aloof.streams import runtime
+from aloof.streams import replica, runtime
 from aloof.streams.state import StreamState
 from tests.streams.traffic import LOF, record, traffic, unbroken
 from tests.support.redis_server import RedisServer
@@ -101,7 +101,8 @@ def test_missing_refused_and_deleted_streams_leave_memory(sqlite_api):
 
 
 def test_idle_streams_leave_memory_and_come_back_the_same(redis_url, start_app, single, monkeypatch):
-    monkeypatch.setattr(runtime, "IDLE_SECONDS", 0.3)
+    monkeypatch.setattr(replica, "IDLE_SECONDS", 0.3)
+    monkeypatch.setattr(runtime, "RELEASE_SECONDS", 0.03)
     app, other, points = start_app(redis_url), start_app(redis_url), traffic(900)
     verdicts = unbroken(app, "idle", LOF, points[:500])
     post(app, "deleted elsewhere", {"x": 1})

@@ -30,6 +30,14 @@ class Counters:
     def among(self, features: tuple[str, ...]) -> tuple[str, ...]:
         return _counters_among(features, self._keys)
 
+    def table(self, features: tuple[str, ...]) -> Floats | None:
+        """The readings as rows of one array, in which they are kept from now on. None until each has one."""
+        if not self._readings.keys() >= set(names := self.among(features)):
+            return None
+        table = np.array([self._readings[name] for name in names]).reshape(-1, STRAY_TIME + 1)
+        self._readings.update(zip(names, table, strict=True))
+        return table
+
     def rated(self, given: Rows, first_seq: int, read_only: bool) -> Floats:
         """The values with rates for counters, NaN where there is none. The same array if there is no counter."""
         batch, rows = given.batch, given.rows
@@ -40,7 +48,7 @@ class Counters:
         for name in names:
             if (readings := self._readings.get(name)) is None:
                 readings = np.array([np.nan, np.nan, np.nan, SECOND, np.nan, np.nan])
-            _to_rates(readings, rates, batch.features.index(name), times, untimed, batch.arrived, first_seq, read_only)
+            to_rates(readings, rates, batch.features.index(name), times, untimed, batch.arrived, first_seq, read_only)
             if name not in self._readings and not np.isnan(readings[VALUE]):
                 self._readings[name] = readings
         return rates
@@ -54,7 +62,7 @@ def _counters_among(features: tuple[str, ...], keys: frozenset[str] | None) -> t
 
 
 @kernel
-def _to_rates(
+def to_rates(
     readings: Floats, table: Floats, at: int, times: Ints, untimed: Bools, arrived: int, first_seq: int, read_only: bool
 ) -> None:
     """A reset has no rate: what was counted just before it is lost, and a guess would look like a dip."""

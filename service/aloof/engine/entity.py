@@ -10,17 +10,20 @@ from msgspec.structs import replace
 
 from aloof.engine.config import Config
 from aloof.engine.counters import Counters
+from aloof.engine.crowd import Steady
 from aloof.engine.incidents import Tracker
+from aloof.engine.pins import Pin
 from aloof.engine.roster import Roster, in_order
 from aloof.engine.rows import Rows
 from aloof.engine.rules import blame_of, hold_back, muted_by
 from aloof.engine.scorer import ScorerState
+from aloof.engine.series.scorer import SeriesScorer
 from aloof.engine.tracker_state import TrackerState
 from aloof.engine.window import FUTURE, SEEDING, STREAK, Points, Window, WindowState
-from aloof.model.arrays import Bools, Floats
+from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Labels, field_key
 from aloof.model.controls import Allowances
-from aloof.model.verdicts import MUTED, Findings, Ranking, Verdicts
+from aloof.model.verdicts import MUTED, Findings, Ranking, Unused, Verdicts
 
 FEATURE_WARM_UP = 100
 """The values that a feature needs, when it turns up later, before it counts."""
@@ -55,6 +58,18 @@ class EntityState(Struct, frozen=True):
         return replace(self, roster=Roster(features, waiting, absent), window=window, scorer=None)
 
 
+class Resting(Struct, frozen=True):
+    """An entity whose window, and all that was learnt from it, are only in the store."""
+
+    labels: Labels
+    seen: int
+    features: tuple[str, ...]
+    members: int
+    warm_up: tuple[int, int]
+    tracker: Tracker
+    allowances: Allowances
+
+
 class Entity:
     def __init__(self, labels: Labels, config: Config, state: EntityState) -> None:
         self.labels, self._config = labels, config
@@ -64,7 +79,8 @@ class Entity:
 
     def _restore(self, state: EntityState) -> None:
         config = self._config
-        self.seen, self._roster = state.seen, state.roster
+        self._seen, self._roster, self.features = np.array([state.seen]), state.roster, state.roster.active
+        self.pin: Pin[Steady] | None = None
         self._window = Window(config, state.window)
         weights = {field_key(name): weight for name, weight in config.features.weights.items()}
         factors = np.array([weights.get(field_key(name), 1.0) for name in self.features], np.float64)
@@ -74,9 +90,22 @@ class Entity:
         learnt = copy.deepcopy(self._roster), self._window.state(), self._scorer.state()
         return EntityState(self.seen, *learnt, self.tracker.state.copy(), self._counters.state(), dict(self.allowances))
 
+    def resting(self) -> Resting:
+        return Resting(self.labels, self.seen, self.features, self.members, self.warm_up, self.tracker, self.allowances)
+
+    def pinned(self, scratch: Floats) -> Pin[Steady] | None:
+        """None unless its next complete point needs no more than `score_scrape` does."""
+        scorer, is_settled = self._scorer, not self._roster.absent and self.tracker.state.features == self.features
+        if not (isinstance(scorer, SeriesScorer) and is_settled):
+            return None
+        if (counters := self._counters.table(self.features)) is not None:
+            learnt = self._window.members, scorer.arrays(scratch)
+            self.pin = Pin(Steady(*learnt, self._seen, counters, self.tracker.following))
+        return self.pin
+
     @property
-    def features(self) -> tuple[str, ...]:
-        return self._roster.active
+    def seen(self) -> int:
+        return int(self._seen.item())
 
     @property
     def members(self) -> int:
@@ -137,12 +166,20 @@ class Entity:
                 self.tracker.pass_by(part, times, batch.arrived)
             yield part
 
+    def conclude(self, given: Rows, left_over: int) -> Verdicts:
+        """Finish rows that `score_scrape` has scored and learnt."""
+        assert given.blank
+        seqs = np.arange(self.seen - len(given.rows), self.seen)
+        part = self._verdicts(given.rows, seqs, given.sent, given.rated, given.blank, {})
+        self.tracker.follow(part, given.times, given.batch.arrived, (), len(seqs) - left_over)
+        return part
+
     def _learn(self, given: Rows, complete: bool) -> Iterator[Verdicts]:
         if complete and given.batch.features == self.features:
             self._roster.absent.clear()
             yield self._judge(given, {}, read_only=False)
             return
-        start, unused = 0, {}
+        start, unused, self.pin = 0, {}, None
         for at, (row, sent, point) in enumerate(given.points()):
             if point and not self.features:  # The first point's features all start at once.
                 if start < at:
@@ -190,7 +227,7 @@ class Entity:
     def _rate(self, given: Rows, read_only: bool) -> None:
         given.rated = self._counters.rated(given, self.seen, read_only)
 
-    def _judge(self, given: Rows, unused: dict[int, dict[str, float]], read_only: bool) -> Verdicts:
+    def _judge(self, given: Rows, unused: Unused, read_only: bool) -> Verdicts:
         batch, rows, features = given.batch, given.rows, self._roster.active
         values, judged, findings = given.sent, given.rated, given.blank
         if batch.features != features:
@@ -206,16 +243,21 @@ class Entity:
         else:
             self._run(points, findings, 0)
         if not read_only:
-            self.seen += len(rows)
-        rest = self._scorer.warm_up, unused, self._counters.among(features), judged, blame_of(findings)
-        part = Verdicts(self.labels, rows, seqs, features, values, findings, *rest)
+            self._seen[0] += len(rows)
+        return self._verdicts(rows, seqs, values, judged, findings, unused)
+
+    def _verdicts(
+        self, rows: Ints, seqs: Ints, values: Floats, judged: Floats, findings: Findings, unused: Unused
+    ) -> Verdicts:
+        rest = self._scorer.warm_up, unused, self._counters.among(self.features), judged, blame_of(findings)
+        part = Verdicts(self.labels, rows, seqs, self.features, values, findings, *rest)
         if len(part.blame):
             hold_back(part, self._config.alerting, self.allowances)
         return part
 
     def _run(self, points: Points, findings: Findings, done: int) -> None:
         while (done := self._scorer.run(points, findings, done)) < len(points.times):
-            span = self._window.span
+            span, self.pin = self._window.span, None
             self._window.slide()
             self._scorer.slide(span.start, span.stop)
 

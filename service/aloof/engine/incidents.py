@@ -55,14 +55,18 @@ class Tracker:
             explanation=state.run.explanation,
         )
 
-    def follow(self, part: Verdicts, times: Ints, arrived: int, mutes: Sequence[Mute]) -> None:
-        """Set the points' alert flags, and list with them what they change."""
-        state, findings, row, first_seq = self.state, part.findings, 0, int(part.seqs[0])
+    @property
+    def following(self) -> runs.Following:
+        return runs.Following(self._marks, self._terms, self.state.peak, self.state.trail, self._band)
+
+    def follow(self, part: Verdicts, times: Ints, arrived: int, mutes: Sequence[Mute], row: int = 0) -> None:
+        """Set the alert flags of the points from `row` on, and list with them what they change."""
+        state, findings, first_seq = self.state, part.findings, int(part.seqs[0])
         if part.features != state.features:
             self.fit(part.features)
         points = findings.flags, findings.severity, part.blame, part.judged, times, arrived, first_seq
         while True:
-            row, stop = runs.follow(self._marks, self._terms, state.peak, state.trail, self._band, *points, row)
+            row, stop = runs.follow(self.following, *points, row)
             if state.run:
                 self._explain(state.run, part, first_seq)
             if stop == runs.DONE:

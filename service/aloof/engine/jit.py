@@ -22,6 +22,7 @@ def _cache_folder() -> Path:
 
 
 CACHE_FOLDER = _cache_folder()
+COMPILING = not numba.config.DISABLE_JIT
 
 
 def _compile(function: F, **options: object) -> F:
@@ -33,7 +34,7 @@ def _compile(function: F, **options: object) -> F:
         compiled = numba.njit(error_model="numpy", **options)(function)
     finally:
         numba.config.CACHE_DIR = theirs
-    if not numba.config.DISABLE_JIT:
+    if COMPILING:
         # Otherwise each literal and each width of integer that a caller passes compiles one more copy.
         template = compiled.get_call_template
         compiled.get_call_template = lambda kinds, named: template(tuple(map(_widened, kinds)), named)
@@ -71,7 +72,7 @@ def formula(function: F) -> F:
 
 def as_argument(function: Any, *examples: object) -> Any:
     """A formula as a pointer, so that a kernel that takes it is compiled, and cached, once for all formulas."""
-    if numba.config.DISABLE_JIT:
+    if not COMPILING:
         return function
     if not function.signatures:
         function.compile(numba.float64(*map(numba.typeof, examples)))
@@ -98,4 +99,4 @@ def direct(function: F) -> F:
             entry.append(dispatcher.compile(tuple(map(numba.typeof, arguments))))
         return entry[0](*arguments)
 
-    return function if numba.config.DISABLE_JIT else cast(F, call)
+    return cast(F, call) if COMPILING else function

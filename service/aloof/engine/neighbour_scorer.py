@@ -262,7 +262,7 @@ def _run(
     start: int,
 ) -> int:
     for row in range(start, len(points.times)):
-        if not has_room(members):
+        if not has_room(members, 1):
             return row
         advance(members, points, row)
         if members.age:

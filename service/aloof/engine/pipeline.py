@@ -1,55 +1,128 @@
 """A stream as the engine sees it: a config, the fields that it has met, its entities, and its mutes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
+from typing import cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from aloof.engine.config import Config
-from aloof.engine.entity import Entity, EntityState
-from aloof.engine.rows import by_entity
+from aloof.engine.counters import Counters
+from aloof.engine.crowd import LEFT_OVER, SEEN, UNTOUCHED, Scrape, Steady, score_scrape
+from aloof.engine.entity import Entity, EntityState, Resting
+from aloof.engine.jit import COMPILING
+from aloof.engine.pins import Pin
+from aloof.engine.rows import Deal
+from aloof.engine.rules import NO_BLAME
+from aloof.engine.series.scorer import WARM_UP
+from aloof.engine.window import Points, most_slots
 from aloof.model.batch import Batch, Fields, Labels, field_key
 from aloof.model.controls import Mute, selects
 from aloof.model.incidents import Incident
 from aloof.model.roles import Roles
-from aloof.model.verdicts import Verdicts
+from aloof.model.verdicts import Crowd, Verdicts
+
+CROWD = 4
+"""A batch is swept if it has this many entities, with no more than this many points each on average."""
+
+Recall = Callable[[Sequence[Labels]], Iterable[EntityState]]
 
 
 class Pipeline:
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, recall: Recall = lambda _: ()) -> None:
+        """`recall` gives the states of resting entities."""
+        self.config, self._recall = config, recall
         self.fields: Fields = {}
-        self.entities: dict[Labels, Entity] = {}
+        self.entities: dict[Labels, Entity | Resting] = {}
         self.mutes: list[Mute] = []
         """Sorted by start."""
         self.first_incident = 0
         """Where new entities start counting, so that one that comes back after expiry repeats no incident's id."""
+        self._scratch = np.empty(0)
 
-    def ingest(self, batch: Batch) -> list[Verdicts]:
-        """Score each point against the window as it stood before that point, then learn it."""
-        return self._ingest(batch, live=True)
+    def resting(self, chosen: Iterable[Labels]) -> list[Labels]:
+        return [labels for labels in chosen if isinstance(self.entities.get(labels), Resting)]
 
-    def backfill(self, batch: Batch) -> list[Verdicts]:
-        """The same for points that are history: they open no incident, and end none."""
-        return self._ingest(batch, live=False)
+    def awake(self, chosen: Sequence[Labels]) -> list[Entity]:
+        """These entities. One that is resting is recalled, and one that is new is started."""
+        found = list(map(self.entities.get, chosen))
+        if set(map(type, found)) <= {Entity}:
+            return cast(list[Entity], found)
+        resting = self.resting(chosen)
+        for labels, state in zip(resting, self._recall(resting), strict=True):
+            tracker = self.entities[labels].tracker  # It may have moved on.
+            self.entities[labels] = Entity(labels, self.config, replace(state, tracker=tracker.state))
+        for labels in (labels for labels in chosen if labels not in self.entities):
+            self.entities[labels] = Entity(labels, self.config, EntityState.new(self.first_incident))
+        return self.awake(chosen)
 
-    def _ingest(self, batch: Batch, live: bool) -> list[Verdicts]:
+    def ingest(self, batch: Batch, live: bool = True) -> list[Verdicts]:
+        """Score each point against the window as it stood before that point, then learn it.
+
+        Points that are not `live` are history: they open no incident, and end none.
+        """
+        deal, entities = self._meet(batch)
+        return [part for at, entity in enumerate(entities) for part in self._ingest(deal, at, entity, live)]
+
+    def sweep(self, batch: Batch) -> tuple[Crowd | None, list[Verdicts]]:
+        """What `ingest` does, but much quicker for many entities with few points each."""
+        is_crowd = max(CROWD, len(batch) / CROWD) <= len(batch.entities)
+        if not (is_crowd and COMPILING) or batch.carried or batch.explain or batch.past is not None:
+            return None, self.ingest(batch)
+        deal, entities = self._meet(batch)
+        pins = self._pins(deal, entities)
+        if not deal.blank or not (example := next(filter(None, pins), None)):
+            return None, [part for at, entity in enumerate(entities) for part in self._ingest(deal, at, entity)]
+        counters = Counters(self.config, {}).among(batch.features)
+        rates, seqs = deal.values.copy(), np.zeros(len(batch), np.int64)
+        scrape = Scrape(
+            Points(rates, deal.times, seqs, batch.arrived, False),
+            deal.times == batch.arrived,
+            np.array(list(map(batch.features.index, counters)), np.int64),
+            deal.ends,
+            np.array([pin.address if pin else 0 for pin in pins], np.int64),
+        )
+        score_scrape(scrape, example.value, deal.blank, reached := np.zeros((len(pins), 4), np.int64))
+        parts: list[Verdicts] = []
+        for at in np.flatnonzero(reached[:, LEFT_OVER]).tolist():
+            if (left_over := reached.item(at, LEFT_OVER)) == UNTOUCHED:
+                parts += self._ingest(deal, at, entities[at])
+            else:
+                parts.append(entities[at].conclude(replace(deal.to(at), rated=rates[deal.span(at)]), left_over))
+        quiet, lengths = reached[:, LEFT_OVER] == 0, np.diff(deal.ends, prepend=0)
+        if not (rows := np.repeat(quiet, lengths)).any():
+            return None, parts
+        scored = deal.rows[rows], seqs[rows], batch.features, deal.values[rows], deal.blank.part(rows)
+        verdicts = Verdicts((), *scored, WARM_UP, {}, counters, rates[rows], NO_BLAME)
+        names = [entity.labels for entity in compress(entities, quiet.tolist())]
+        return Crowd(names, np.cumsum(lengths[quiet]), verdicts, reached[quiet, SEEN:]), parts
+
+    def _meet(self, batch: Batch) -> tuple[Deal, list[Entity]]:
         for key, field in batch.new_fields.items():
             self.fields.setdefault(key, field)
-        verdicts: list[Verdicts] = []
-        complete = not np.isnan(batch.values).any()
-        for labels, rows in by_entity(batch):
-            if not (entity := self.entities.get(labels)):
-                entity = self.entities[labels] = Entity(labels, self.config, EntityState.new(self.first_incident))
-            rows.mutes = self.mutes_of(labels)
-            verdicts += entity.ingest(rows, complete, live)
-        return verdicts
+        return Deal(batch), self.awake(batch.entities)
+
+    def _ingest(self, deal: Deal, at: int, entity: Entity, live: bool = True) -> Iterator[Verdicts]:
+        rows = deal.to(at)
+        rows.mutes = self.mutes_of(entity.labels)
+        return entity.ingest(rows, deal.complete, live)
+
+    def _pins(self, deal: Deal, entities: list[Entity]) -> list[Pin[Steady] | None]:
+        if len(self._scratch) != (slots := most_slots(self.config.window.size)):
+            self._scratch = np.empty(slots)
+        features, scratch = deal.batch.features if deal.complete else None, self._scratch
+        pins = [entity.pin or entity.pinned(scratch) if entity.features == features else None for entity in entities]
+        for at, entity in enumerate(entities if self.mutes else ()):
+            pins[at] = None if self.mutes_of(entity.labels) else pins[at]
+        return pins
 
     def score(self, batch: Batch) -> list[Verdicts]:
-        verdicts = []
-        for labels, rows in by_entity(batch):
-            entity = self.entities.get(labels) or Entity(labels, self.config, EntityState.new())
-            rows.mutes = self.mutes_of(labels)
-            verdicts.append(entity.score(rows))
+        known = [labels for labels in batch.entities if labels in self.entities]
+        deal, entities, verdicts = Deal(batch), dict(zip(known, self.awake(known), strict=True)), []
+        for at, labels in enumerate(batch.entities):
+            entity = entities.get(labels) or Entity(labels, self.config, EntityState.new())
+            verdicts.append(entity.score(replace(deal.to(at), mutes=self.mutes_of(labels))))
         return verdicts
 
     def open_incidents(self) -> list[Incident]:
@@ -65,5 +138,6 @@ class Pipeline:
             known = self.fields.get(key := field_key(name))
             return roles.of(key, known.role if known else "feature") == "feature"
 
-        self.entities = {labels: entity.reconfigured(config, is_feature) for labels, entity in self.entities.items()}
+        for labels in [entity.labels for entity in self.awake(list(self.entities))]:  # Never two copies of them all.
+            self.entities[labels] = self.awake([labels])[0].reconfigured(config, is_feature)
         self.config = config

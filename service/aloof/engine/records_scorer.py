@@ -227,7 +227,7 @@ def _run(
 ) -> int:
     """Stops where the window is out of room, or another span has to be fitted."""
     for row in range(start, len(points.times)):
-        if not has_room(members):
+        if not has_room(members, 1):
             return row
         advance(members, points, row)
         _want_span(members, spans, points.read_only)

@@ -1,13 +1,12 @@
 """A batch, dealt out to its entities."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
 
 from aloof.model.arrays import Floats, Ints
-from aloof.model.batch import Batch, Labels
+from aloof.model.batch import Batch
 from aloof.model.controls import Mute
 from aloof.model.verdicts import Findings
 
@@ -41,14 +40,20 @@ class Rows(Struct, gc=False):
             yield row, sent, rated
 
 
-def by_entity(batch: Batch) -> Iterator[tuple[Labels, Rows]]:
+class Deal:
     """The batch is sorted and given room once: for an entity with one row, that costs more than its scoring."""
-    rows = np.argsort(batch.entity_of, kind="stable")
-    times, values = batch.times[rows], np.ascontiguousarray(batch.values[rows], np.float64)
-    # Entities with features of their own make a wide table with few values in it.
-    blank = Findings.blank(*values.shape) if len(batch.entities) > 1 and not np.isnan(values).any() else None
-    ends = np.cumsum(np.bincount(batch.entity_of)).tolist()
-    for labels, (start, stop) in zip(batch.entities, pairwise([0, *ends]), strict=True):
-        span = slice(start, stop)
-        sent = values[span]
-        yield labels, Rows(batch, rows[span], times[span], sent, sent, blank and blank.part(span))
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch, self.rows = batch, np.argsort(batch.entity_of, kind="stable")
+        self.times, self.values = batch.times[self.rows], np.ascontiguousarray(batch.values[self.rows], np.float64)
+        self.complete = not np.isnan(self.values).any()
+        # Entities with features of their own make a wide table with few values in it.
+        self.blank = Findings.blank(*self.values.shape) if len(batch.entities) > 1 and self.complete else None
+        self.ends = np.cumsum(np.bincount(batch.entity_of))
+
+    def span(self, entity: int) -> slice:
+        return slice(self.ends.item(entity - 1) if entity else 0, self.ends.item(entity))
+
+    def to(self, entity: int) -> Rows:
+        sent = self.values[span := self.span(entity)]
+        return Rows(self.batch, self.rows[span], self.times[span], sent, sent, self.blank and self.blank.part(span))

@@ -10,13 +10,13 @@ from aloof.model.config import AlertingConfig
 from aloof.model.controls import Allowance, Allowances, Mute
 from aloof.model.verdicts import MUTED, OUTLIER, RULE_FLAGS, Findings, Verdicts
 
-_NO_BLAME = np.empty((0, 0))
+NO_BLAME = np.empty((0, 0))
 
 
 def blame_of(findings: Findings) -> Floats:
     """See `Verdicts.blame`. Shares are squares: half as far out as the worst feature, or an outlier by itself."""
     if not np.count_nonzero(is_outlier := findings.flags & OUTLIER):
-        return _NO_BLAME
+        return NO_BLAME
     rows = is_outlier.nonzero()[0]
     share = findings.share[rows]
     least = share.max(axis=1) / np.clip(findings.severity[rows], 2.0, 1e100) ** 2

@@ -1,5 +1,7 @@
 """The part of following incidents that is done for every point. It stops wherever something changes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from aloof.engine.clock import ELAPSED, NEWEST, PREVIOUS, keep_time, step_to
@@ -34,6 +36,15 @@ OPEN_POINTS, OPEN_TIME, RESOLVE_POINTS, RESOLVE_TIME, STALE_TIME = range(5)
 
 # Why `follow` stopped: before its row for GAP and BEGIN, and after it for the rest.
 DONE, GAP, BEGIN, RIPE, CALM, REVIEW = range(6)
+
+
+class Following(NamedTuple):
+    marks: Ints
+    terms: Ints
+    peak: Floats
+    trail: Floats
+    band: Floats
+    """Only read for outliers."""
 
 
 def new_marks() -> Ints:
@@ -79,11 +90,7 @@ def _is_ripe(terms: Ints, outliers: int, lasted: int) -> bool:
 
 @kernel
 def follow(
-    marks: Ints,
-    terms: Ints,
-    peak: Floats,
-    trail: Floats,
-    band: Floats,
+    following: Following,
     flags: Flags,
     severity: Floats,
     blame: Floats,
@@ -94,6 +101,7 @@ def follow(
     start: int,
 ) -> tuple[int, int]:
     """Returns a row, and why it stopped there."""
+    marks, terms, peak, trail, band = following
     for row in range(start, len(flags)):
         seq, outlier = first_seq + row, flags[row] & OUTLIER
         if marks[SILENT] or (_is_watched(marks) and 0 < terms[STALE_TIME] < step_to(marks, times[row], arrived)):

@@ -47,8 +47,11 @@ def load_kernels(on_compiling: Callable[[], None] = lambda: None) -> None:
         for config in _CONFIGS:
             pipeline = Pipeline(Config.read(config))
             pipeline.ingest(batch)
-            pipeline.entities[()].rank()
+            pipeline.awake([()])[0].rank()
         _open_and_end_incidents()
+        fleet = Pipeline(Config.read({}))
+        for _ in range(2):
+            fleet.sweep(replace(batch, entities=[(("x", str(at)),) for at in range(32)], entity_of=np.arange(32)))
 
 
 def _open_and_end_incidents() -> None:

@@ -113,6 +113,11 @@ def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
     return array
 
 
+def most_slots(size: int) -> int:
+    """Small windows are cheap to slide, and there may be very many of them."""
+    return size + (size // 8 if size > 4096 else size // 64) + 64
+
+
 class Window:
     def __init__(self, config: StreamConfig, state: WindowState) -> None:
         size, held = config.window.size, len(state.ticks)
@@ -158,9 +163,7 @@ class Window:
     def slide(self) -> None:
         """Make room. Memory follows the members, and the spare slots spread a slide's cost over many points."""
         members, span = self.members, self.span
-        # Small windows are cheap to slide, and there may be very many of them.
-        spare = members.size // 8 if members.size > 4096 else members.size // 64
-        move = span.start, span.stop, min(2 * len(self), members.size + spare) + 64
+        move = span.start, span.stop, min(2 * len(self) + 64, most_slots(members.size))
         skips = self._skips_in_use()
         used = skips.stop - skips.start
         self.members = members._replace(
@@ -177,7 +180,7 @@ class Window:
 
     def state(self) -> WindowState:
         members, span, marks = self.members, self.span, self.members.marks.copy()
-        marks[SKIPS:] = 0
+        marks[:CLOCK] = marks[SKIPS:] = 0  # So that equal windows are stored alike, wherever they lay.
         columns, skips = members.columns[:, span].copy(), members.skips[self._skips_in_use()].copy()
         return WindowState(columns, members.ticks[span].copy(), skips, marks, members.latest.copy())
 
@@ -204,8 +207,9 @@ def time_of(members: Members, slot: int) -> int:
 
 
 @inlined
-def has_room(members: Members) -> bool:
-    return bool(members.marks[TAIL] + 1 < len(members.ticks) and members.marks[SKIPS] < len(members.skips))
+def has_room(members: Members, points: int) -> bool:
+    marks = members.marks
+    return bool(marks[TAIL] + points < len(members.ticks) and marks[SKIPS] + points <= len(members.skips))
 
 
 @inlined

@@ -28,7 +28,7 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
         raise recording.locate(error, int(order[error.row or 0])) from None
     scores, done = np.full(len(recording), np.nan), 0
     for labels, rows in fed.entities().items():
-        if (entity := replay.pipeline.entities[labels]).members:
+        if (entity := replay.pipeline.awake([labels])[0]).members:
             ranking = entity.rank()
             scores[order[rows[ranking.seqs]]] = ranking.scores
         done += len(rows)

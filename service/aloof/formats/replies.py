@@ -1,6 +1,7 @@
 """Turns the engine's columns into the points that users see."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -35,9 +36,11 @@ def _verdict_columns(seqs: Ints, scores: np.ndarray, severities: np.ndarray, fla
 def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
     """In the batch's order. A row that is in none of the parts has None."""
     results: list[Any] = [None] * len(batch)
+    labels = cache(lambda entity: dict(batch.entities[entity]) or None)
     for part in parts:
-        for row, result in zip(part.rows.tolist(), _results(part, batch.explain), strict=True):
-            results[row] = result
+        owners = batch.entity_of[part.rows].tolist()
+        for row, owner, result in zip(part.rows.tolist(), owners, _results(part, batch.explain), strict=True):
+            results[row], result.labels = result, labels(owner)
         for row, unused in part.unused.items():
             results[row].warming = list(unused)
     for result, point_id in zip(results, batch.carried.get("id", ()), strict=False):
@@ -48,10 +51,9 @@ def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
 def _results(part: Verdicts, explain: bool) -> list[Result]:
     findings = part.findings
     results = list(map(Result, *_verdict_columns(part.seqs, findings.score, findings.severity, findings.flags)))
-    labels, absent = dict(part.labels) or None, np.isnan(part.values)
+    absent = np.isnan(part.values)
     any_absent = absent.any()
     for at, result in enumerate(results):
-        result.labels = labels
         if result.status == "warming_up":
             result.warmup = WarmUp(int(findings.progress[at]), part.warm_up)
         if any_absent:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from aloof.model.arrays import Flags, Floats, Ints
+from aloof.model.arrays import Bools, Flags, Floats, Ints
 from aloof.model.batch import Labels
 from aloof.model.incidents import Incident, IncidentChange
 from aloof.model.replies import Explanation
@@ -16,6 +16,9 @@ RULE_FLAGS = {"direction": 8, "min_deviation": 16, "muted": 24, "feedback": 32}
 MUTED = 64
 UNTIMED = 128  # Only in history: the point stated no time.
 NEIGHBOURS_SHOWN = 3
+
+Unused = dict[int, dict[str, float]]
+"""By row of the batch, values of features that are still in their own warm-up."""
 
 
 class Findings(NamedTuple):
@@ -54,7 +57,7 @@ class Findings(NamedTuple):
             np.empty((points, NEIGHBOURS_SHOWN, features)),
         )
 
-    def part(self, rows: slice) -> "Findings":
+    def part(self, rows: slice | Bools) -> "Findings":
         return Findings._make([column[rows] for column in self])
 
 
@@ -71,8 +74,7 @@ class Verdicts(Struct, frozen=True):
     findings: Findings
     warm_up: int
     """The points that warm-up takes."""
-    unused: dict[int, dict[str, float]]
-    """By row of the batch, values of features that are still in their own warm-up."""
+    unused: Unused
     counters: tuple[str, ...]
     judged: Floats
     """The values, with rates in place of the counters."""
@@ -87,6 +89,18 @@ class Verdicts(Struct, frozen=True):
     """Incidents that had ended as new baselines, and whose levels went back among these points."""
     explained: dict[int, Explanation] = {}
     """By place, those that incidents have already needed."""
+
+
+class Crowd(Struct, frozen=True):
+    """Entities whose points in a batch brought no outlier and changed no incident."""
+
+    entities: list[Labels]
+    ends: Ints
+    """Of each one's rows in the verdicts."""
+    verdicts: Verdicts
+    """On all their points, and so with no labels."""
+    progress: Ints
+    """For each: its points, its members and its points of warm-up, after the batch."""
 
 
 class Ranking(Struct, frozen=True):

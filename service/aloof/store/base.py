@@ -92,6 +92,7 @@ class Checkpoint:
 
     state: bytes
     put: Mapping[str, bytes] = field(default_factory=dict)
+    """Its values may be made on demand, so a store reads them off the event loop, and holds few at a time."""
     drop: Sequence[str] = ()
 
 

@@ -3,23 +3,27 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from aloof.engine.pipeline import Pipeline
+from aloof.model.arrays import Ints
 from aloof.model.batch import Labels
 from aloof.model.roles import Roles
+from aloof.model.verdicts import Crowd
 from aloof.streams.effects import groups
 
 
 class Tally(NamedTuple):
     seen: int = 0
     members: int = 0
+    warm_up_seen: int = 0
+    warm_up_needed: int = 0
     open_incidents: int = 0
     reachable: int = 0
     """Entities that a point can still belong to. A change of `group_by` leaves the others as they were."""
-    warm_up_seen: int = 0
-    warm_up_needed: int = 0
 
 
-_NOTHING = Tally()
+_WARM_UP_SEEN, _REACHABLE = 2, 5
 
 
 class Census:
@@ -27,19 +31,30 @@ class Census:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline, self._roles = pipeline, Roles(pipeline.config)
-        self._tallies: dict[Labels, tuple[int, ...]] = {}
-        self.totals = _NOTHING
+        self._rows: dict[Labels, int] = {}
+        self._tallies = np.zeros((0, len(Tally._fields)), np.int64)
+        self.totals = Tally()
         self.recount(list(pipeline.entities))
 
-    def recount(self, touched: Sequence[Labels]) -> list[int]:
-        """Returns their numbers of members."""
-        before, now = [self._tallies.get(labels, _NOTHING) for labels in touched], []
-        for labels, earlier in zip(touched, before, strict=True):
+    def recount(self, touched: Sequence[Labels]) -> None:
+        rows, now = [self._rows.setdefault(labels, len(self._rows)) for labels in touched], []
+        if len(self._rows) > len(self._tallies):
+            self._tallies = np.pad(self._tallies, ((0, len(self._rows)), (0, 0)))
+        for labels, row in zip(touched, rows, strict=True):
             entity = self._pipeline.entities[labels]
-            reachable = earlier[3] or all(groups(self._roles, name) for name, _ in labels)
+            reachable = self._tallies.item(row, _REACHABLE) or all(groups(self._roles, name) for name, _ in labels)
             warm_up = entity.warm_up if reachable else (0, 0)
-            now.append((entity.seen, entity.members, entity.tracker.is_open, reachable, *warm_up))
-        self._tallies.update(zip(touched, now, strict=True))
-        columns = zip(zip(self.totals, *now, strict=True), zip(_NOTHING, *before, strict=True), strict=True)
-        self.totals = Tally(*(sum(added) - sum(taken) for added, taken in columns))
-        return [tally[1] for tally in now]
+            now.append((entity.seen, entity.members, *warm_up, entity.tracker.is_open, reachable))
+        if rows:
+            self._replace(np.array(rows), np.array(now, np.int64))
+
+    def follow(self, crowd: Crowd) -> None:
+        rows = np.array(list(map(self._rows.__getitem__, crowd.entities)))
+        now = self._tallies[rows]
+        now[:, : _WARM_UP_SEEN + 1] = crowd.progress
+        now[:, _WARM_UP_SEEN] *= now[:, _REACHABLE]
+        self._replace(rows, now)
+
+    def _replace(self, rows: Ints, now: Ints) -> None:
+        self.totals = Tally(*((now - self._tallies[rows]).sum(axis=0) + self.totals).tolist())
+        self._tallies[rows] = now

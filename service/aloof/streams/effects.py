@@ -45,7 +45,7 @@ def fall_silent(pipeline: Pipeline, silent: list[Labels]) -> Effects:
 
 
 def end(pipeline: Pipeline, series: list[Labels]) -> Effects:
-    ended = [pipeline.entities[labels] for labels in series if labels in pipeline.entities]
+    ended = pipeline.awake([labels for labels in series if labels in pipeline.entities])
     changes = []
     for entity in ended:
         if (incident := entity.tracker.open_incident) and incident.outliers:
@@ -57,7 +57,7 @@ def end(pipeline: Pipeline, series: list[Labels]) -> Effects:
 
 def reset(pipeline: Pipeline, entry: ResetEntry) -> Effects:
     chosen, changes, removed = selected(pipeline, entry.having), [], 0
-    for entity in map(pipeline.entities.__getitem__, chosen):
+    for entity in pipeline.awake(chosen):
         changes += entity.tracker.abandon(entity.seen - 1)
         removed += entity.members
         entity.reset()
@@ -67,17 +67,16 @@ def reset(pipeline: Pipeline, entry: ResetEntry) -> Effects:
 def forget(pipeline: Pipeline, entry: ForgetEntry) -> Effects:
     chosen = selected(pipeline, entry.having)
     removed = sum(
-        pipeline.entities[labels].forget(
-            lambda window: (entry.earliest <= window.times) & (window.times <= entry.latest)
-        )
-        for labels in chosen
+        entity.forget(lambda window: (entry.earliest <= window.times) & (window.times <= entry.latest))
+        for entity in pipeline.awake(chosen)
     )
     return Effects(chosen, [], removed)
 
 
 def take_feedback(pipeline: Pipeline, entry: FeedbackEntry) -> Effects:
-    if not (entity := pipeline.entities.get(entry.labels)):
+    if entry.labels not in pipeline.entities:
         return Effects([], [])
+    (entity,) = pipeline.awake([entry.labels])
     changes, removed, incident = [], 0, entity.tracker.open_incident
     for name, allowance in entry.allowances.items():
         held = entity.allowances.get(name, Allowance())

@@ -1,16 +1,15 @@
 """An entity's history: chunks in the store, and the points since its last checkpoint."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from aloof.model.batch import Batch
+from aloof.model.batch import Batch, Labels
 from aloof.model.history import Run
-from aloof.model.packing import pack
-from aloof.model.verdicts import Verdicts
+from aloof.model.verdicts import Crowd, Verdicts
 from aloof.streams.entries import Chunk
 
 
-def _continues(run: Run, verdicts: Verdicts) -> bool:
-    return run.features == verdicts.features and run.counters == verdicts.counters
+def _continues(run: Run, more: Verdicts | Run) -> bool:
+    return run.features == more.features and run.counters == more.counters
 
 
 class Journal:
@@ -44,13 +43,20 @@ class Journal:
                 self._open.append(Run.starting(verdicts, skip))
             self._open[-1].extend(batch, verdicts, skip)
 
-    def seal(self, first_kept: int, put: Callable[[bytes], str]) -> list[str]:
+    def append(self, form: Run, seq: int, packed: bytes) -> None:
+        """Points that are laid out as in `form` already, and carry nothing else."""
+        if self._open and _continues(run := self._open[-1], form):
+            run.packed += packed
+        else:
+            self._open.append(Run(form.features, seq, bytearray(packed), {}, form.counters, bytearray()))
+
+    def seal(self, first_kept: int, put: Callable[[Run], str]) -> list[str]:
         """Move the open runs into blobs, and return the blobs that have passed out of retention."""
         self._sealed_last = self.latest()
         for run in self._open:
             if (next_seq := run.first_seq + len(run)) > first_kept:
                 times = run.table()["time"]
-                self.chunks.append(Chunk(put(pack(run)), run.first_seq, next_seq, int(times.min()), int(times.max())))
+                self.chunks.append(Chunk(put(run), run.first_seq, next_seq, int(times.min()), int(times.max())))
         expired = [chunk.blob for chunk in self.chunks if chunk.next_seq <= first_kept]
         self.chunks, self._open = self.chunks[len(expired) :], []
         return expired
@@ -64,3 +70,16 @@ class Journal:
     def copy(self) -> list[Chunk | Run]:
         """Oldest first, and safe to read while the stream goes on."""
         return [*self.chunks, *(run.copy() for run in self._open)]
+
+
+def record_crowd(journals: Mapping[Labels, Journal], batch: Batch, crowd: Crowd, size: int) -> None:
+    """Their points are laid out in one go, and then dealt out."""
+    whole = Run.starting(crowd.verdicts, 0)
+    whole.extend(batch, crowd.verdicts, 0)
+    packed, width, arrived = bytes(whole.packed), len(whole.packed) // len(whole), batch.arrived
+    seqs, start = crowd.verdicts.seqs.tolist(), 0
+    for journal, stop in zip(map(journals.__getitem__, crowd.entities), crowd.ends.tolist(), strict=True):
+        journal.heard, journal.ended = arrived, False
+        if size:
+            journal.append(whole, seqs[start], packed[start * width : stop * width])
+        start = stop

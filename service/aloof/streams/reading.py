@@ -43,13 +43,14 @@ class HistoryQuery:
 
 
 def copy_entities(state: StreamState, having: Labels, with_state: bool) -> list[EntityCopy]:
-    size = state.pipeline.config.history.size
+    pipeline, size = state.pipeline, state.pipeline.config.history.size
+    numbers = {labels: number for number, labels in enumerate(pipeline.entities) if selects(having, labels)}
+    states = {entity.labels: entity.state() for entity in pipeline.awake(list(numbers) if with_state else [])}
     return [
         EntityCopy(
-            number, labels, entity.seen - size, state.journals[labels].copy(), entity.state() if with_state else None
+            number, labels, pipeline.entities[labels].seen - size, state.journals[labels].copy(), states.get(labels)
         )
-        for number, (labels, entity) in enumerate(state.pipeline.entities.items())
-        if selects(having, labels)
+        for labels, number in numbers.items()
     ]
 
 

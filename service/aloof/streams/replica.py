@@ -5,14 +5,15 @@ import logging
 import secrets
 import time
 import zlib
-from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Unavailable
 from aloof.model.packing import pack, unpack
+from aloof.model.times import SECOND
 from aloof.store.base import Claim, Diverged, Draft, Receipt, Store, Tail
 from aloof.streams.entries import ConfigEntry, LogEntry, Manifest
 from aloof.streams.state import Applied, StreamState
@@ -24,6 +25,10 @@ log = logging.getLogger("aloof")
 
 ROUNDS = 100
 """Of starting over because other processes changed the stream, before a request gives up."""
+IDLE_SECONDS = 900.0
+"""After which an entity leaves memory, and so does a stream, which another process may have deleted."""
+
+T = TypeVar("T")
 
 
 class Proposal(NamedTuple):
@@ -47,7 +52,7 @@ class Replica:
         self._declared = declared
         self.lock = asyncio.Lock()
         self.users = 0
-        self.last_used = time.monotonic()
+        self.last_used = time.time_ns() // 1000
         self.state: StreamState | None = None
         self._uncommitted: list[Applied] = []
         self._awaited: dict[str, Applied | None] = {}  # By the chain of the entry that a request is waiting for.
@@ -62,6 +67,14 @@ class Replica:
                 pass
         return await self._rebuild()
 
+    async def read(self, read: Callable[[StreamState], Awaitable[T]]) -> T:
+        for _ in range(ROUNDS):
+            try:
+                return await read(await self.current())
+            except Diverged:  # Another process has just written anew an entity that had to be recalled.
+                self.forget()
+        raise contended()
+
     async def submit(self, propose: Propose, claim: Claim | None = None) -> bytes:
         """Append an entry, apply it, commit it, and return its reply."""
         checked = False
@@ -75,6 +88,9 @@ class Replica:
                 proposal: Proposal | bytes | AloofError = await propose(state)
             except AloofError as refusal:
                 proposal = refusal
+            except Diverged:
+                self.forget()
+                continue
             if not isinstance(proposal, Proposal):
                 # An answer that stores nothing may rest on a state that another process has moved on from.
                 if not checked and (await self.current()).cursor != cursor:
@@ -151,8 +167,15 @@ class Replica:
         return zlib.decompress(reply)
 
     async def _absorb(self, state: StreamState, tail: Tail) -> None:
+        entries = deque(tail.entries)
+
+        def has_unwritten() -> bool:
+            """A checkpoint's blobs are made from the state while they are committed, so it has to stand still."""
+            return bool(self._uncommitted and self._uncommitted[-1].outcome.checkpoint)
+
         def apply() -> None:
-            for entry in tail.entries:
+            while entries and not has_unwritten():
+                entry = entries.popleft()
                 fresh, awaited = entry.cursor.position > tail.committed, entry.cursor.chain in self._awaited
                 applied = state.apply(entry, answer=fresh or awaited)
                 if awaited:
@@ -162,9 +185,14 @@ class Replica:
 
         if tail.committed < state.cursor.position - len(self._uncommitted):
             raise Diverged  # The store kept an entry and lost its commit, whose outcome is no longer held here.
-        if tail.entries:
+        while entries:
+            if has_unwritten():
+                await self._commit(state, tail.committed)
             try:
                 await self._workers.engine("ingest", apply)
+            except (Diverged, Unavailable):  # An entity could not be recalled.
+                self.forget()
+                raise
             except Exception as failure:
                 self.forget()
                 log.exception("Scoring failed in stream %r at entry %d.", self._name, state.cursor.position)
@@ -197,11 +225,12 @@ class Replica:
     async def _restore(self) -> StreamState:
         cursor, stored, (entries, committed) = await self._store.load(self._name)
         manifest = unpack(stored, Manifest) if stored else None
-        fetched = await self._store.fetch(self._name, [blob for _, blob in manifest.entities]) if manifest else []
-        blobs = [blob for blob in fetched if blob is not None]
-        if len(blobs) < len(fetched):
-            raise Diverged  # A later checkpoint has replaced them.
-        state = await self._workers.engine("restore", partial(StreamState, self._name, cursor, manifest, blobs))
+        store, name, loop = self._store, self._name, asyncio.get_running_loop()
+
+        def fetch(blobs: Sequence[str]) -> list[bytes | None]:
+            return asyncio.run_coroutine_threadsafe(store.fetch(name, blobs), loop).result()
+
+        state = await self._workers.engine("restore", partial(StreamState, name, cursor, manifest, fetch, idle_since()))
         done = committed - cursor.position
         try:
             await self._absorb(state, Tail(entries[:done], committed))
@@ -211,6 +240,10 @@ class Replica:
             async with counted_try(self._store, self._name, entry, self._workers.retrying):
                 await self._absorb(state, Tail([entry], entry.cursor.position - 1))
         return state
+
+
+def idle_since() -> int:
+    return time.time_ns() // 1000 - int(IDLE_SECONDS * SECOND)
 
 
 def contended() -> Unavailable:

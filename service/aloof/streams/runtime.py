@@ -26,8 +26,7 @@ log = logging.getLogger("aloof")
 CHECK_SECONDS = 0.25
 SWEEP_SECONDS = 1.0
 TICK_SECONDS = 1.0
-IDLE_SECONDS = 900.0
-"""After which a stream leaves memory. One that another process has deleted would otherwise stay for ever."""
+RELEASE_SECONDS = 90.0
 
 
 class Runtime:
@@ -65,7 +64,7 @@ class Runtime:
         threading.Thread(target=self._load_kernels, name="aloof-compiler", daemon=True).start()
         self._loops = [
             asyncio.create_task(_every(CHECK_SECONDS, self.check_store, "check the store")),
-            asyncio.create_task(_every(IDLE_SECONDS / 10, self._release_idle, "release idle streams")),
+            asyncio.create_task(_every(RELEASE_SECONDS, self.streams.release, "release idle streams")),
             asyncio.create_task(_every(TICK_SECONDS, self._tick_due, "look for silences")),
             asyncio.create_task(self._sweep()),
             asyncio.create_task(_every(CHECK_SECONDS, self._declare, "apply the config file")),
@@ -81,7 +80,7 @@ class Runtime:
         await self.streams.drain()
         # With a checkpoint at the end of each log, the next start, perhaps of another version, replays nothing.
         with _surviving("take the last checkpoints"):
-            await self.streams.release(idle_seconds=0)
+            await self.streams.release(everything=True)
         await self.streams.drain()
         await self.store.close()
         self.workers.close()
@@ -113,9 +112,6 @@ class Runtime:
             for name in list(self.streams.unapplied):
                 with _surviving(f"apply the config file to stream {name!r}"):
                     await self.streams.catch_up(name)
-
-    async def _release_idle(self) -> None:
-        await self.streams.release(IDLE_SECONDS)
 
     async def _tick_due(self) -> None:
         """The store knows when each stream is due, whether or not any process holds it."""

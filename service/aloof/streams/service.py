@@ -25,7 +25,8 @@ from aloof.streams.feedback import Feedback, feedback_entry
 from aloof.streams.misspelling import check_config
 from aloof.streams.preview import plan_trial, run_trial
 from aloof.streams.reading import EntityCopy, HistoryQuery, copy_entities, read_history, read_ranking
-from aloof.streams.replica import Proposal, Replica
+from aloof.streams.replica import Proposal, Replica, idle_since
+from aloof.streams.shelf import Shelf
 from aloof.streams.state import StreamState, no_such_stream
 from aloof.streams.workers import Workers
 from aloof.telemetry import Telemetry
@@ -65,9 +66,13 @@ class Streams:
             return Proposal(entry, revises=bool(batch.new_fields))
 
         async def propose(state: StreamState) -> Proposal | bytes:
-            if len(table) * len(table.names) <= INLINE_CELLS:
-                return prepare(state)
-            return await self._workers.run(partial(prepare, state))
+            is_small = len(table) * len(table.names) <= INLINE_CELLS
+            proposal = prepare(state) if is_small else await self._workers.run(partial(prepare, state))
+            # After the append, a failure to recall them would leave it open whether the request had counted.
+            entry = proposal.entry if isinstance(proposal, Proposal) else None
+            if isinstance(entry, PointsEntry) and (resting := state.pipeline.resting(entry.batch.entities)):
+                await self._workers.run(partial(state.pipeline.awake, resting))
+            return proposal
 
         return await self._locked(name, lambda replica: replica.submit(propose, claim))
 
@@ -193,20 +198,26 @@ class Streams:
         while self._running:
             await asyncio.wait(self._running)
 
-    async def release(self, idle_seconds: float) -> None:
-        """Checkpoint the streams that have been idle this long, and free their memory."""
-
-        async def propose(state: StreamState) -> Proposal | bytes:
-            return Proposal(CheckpointEntry(), revises=False) if state.ahead_of_checkpoint else b""
+    async def release(self, everything: bool = False) -> None:
+        """Free the memory of idle streams and entities, after a checkpoint if they need one."""
+        idle = idle_since()
 
         async def release(replica: Replica) -> None:
             with suppress(Unavailable):  # The log has it all. A checkpoint only spares a replay.
-                await replica.submit(propose)
+                await replica.submit(partial(_checkpointing, lambda shelf: shelf.is_behind))
             replica.forget()
 
-        since = time.monotonic() - idle_seconds
-        idle = [name for name, replica in self._replicas.items() if not replica.users and replica.last_used <= since]
-        await asyncio.gather(*(self._locked(name, release) for name in idle))
+        async def rest(replica: Replica) -> None:
+            await replica.submit(partial(_checkpointing, lambda shelf: shelf.holds_up_rest(idle)))
+            await self._workers.run(partial((await replica.current()).shelf.rest, idle))
+
+        works = {}
+        for name, replica in self._replicas.items():
+            if not replica.users and (everything or replica.last_used < idle):
+                works[name] = release
+            elif replica.state and len(replica.state.journals) > 1:
+                works[name] = rest
+        await asyncio.gather(*(self._locked(name, work, is_use=False) for name, work in works.items()))
 
     async def _control(self, name: str, make: Callable[[StreamState], Awaitable[Control | bytes]]) -> bytes:
         """Controls revise the log, so of those that processes make at once, each is made anew after the one before."""
@@ -228,12 +239,9 @@ class Streams:
         return await self.inspect(name, copy)
 
     async def _read(self, name: str, read: Callable[[StreamState], Awaitable[T]]) -> T:
-        async def on_current(replica: Replica) -> T:
-            return await read(_existing(await replica.current()))
+        return await self._locked(name, lambda replica: replica.read(lambda state: read(_existing(state))))
 
-        return await self._locked(name, on_current)
-
-    async def _locked(self, name: str, work: Callable[[Replica], Awaitable[T]]) -> T:
+    async def _locked(self, name: str, work: Callable[[Replica], Awaitable[T]], is_use: bool = True) -> T:
         """Work on a stream in turn, and to the end even if the client hangs up."""
 
         async def declare(state: StreamState) -> Proposal | bytes:
@@ -253,7 +261,7 @@ class Streams:
                         del self.unapplied[name]
                     return await work(replica)
             finally:
-                replica.users, replica.last_used = replica.users - 1, time.monotonic()
+                replica.users, replica.last_used = replica.users - 1, now() if is_use else replica.last_used
                 if not replica.users and not (replica.state and replica.state.exists):
                     del self._replicas[name]
 
@@ -275,6 +283,10 @@ def _configuring(state: StreamState, config: Config) -> Proposal | bytes:
     if state.exists and config == state.pipeline.config:
         return state.summary()
     return Proposal(ConfigEntry(config.model_dump()), revises=True)
+
+
+async def _checkpointing(is_wanted: Callable[[Shelf], bool], state: StreamState) -> Proposal | bytes:
+    return Proposal(CheckpointEntry(), revises=False) if is_wanted(state.shelf) else b""
 
 
 def _existing(state: StreamState) -> StreamState:

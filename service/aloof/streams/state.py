@@ -2,7 +2,6 @@
 
 import time
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -12,13 +11,11 @@ import msgspec
 import numpy as np
 
 from aloof.engine.config import Config
-from aloof.engine.entity import Entity, EntityState
-from aloof.engine.pipeline import Pipeline
 from aloof.engine.runs import NEVER
 from aloof.formats.events import events_of, incident_event, set_aside_event
 from aloof.formats.incidents import mute_info
 from aloof.formats.replies import results_of
-from aloof.model.batch import Labels
+from aloof.model.batch import Batch, Labels
 from aloof.model.controls import Mute
 from aloof.model.errors import NotFound
 from aloof.model.history import Run
@@ -27,7 +24,7 @@ from aloof.model.packing import pack, unpack
 from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, Results, StreamInfo, StreamWarmUp
 from aloof.model.roles import Roles
 from aloof.model.times import DAY, rfc3339
-from aloof.model.verdicts import OUTLIER
+from aloof.model.verdicts import OUTLIER, Crowd, Verdicts
 from aloof.store.base import Checkpoint, Cursor, Entry, Event, Outcome
 from aloof.streams import effects
 from aloof.streams.census import Census
@@ -45,18 +42,15 @@ from aloof.streams.entries import (
     PointsEntry,
     ResetEntry,
     SamplesEntry,
-    StoredEntity,
     TickEntry,
 )
 from aloof.streams.expiry import Expiry
 from aloof.streams.intake_entries import steps_of
 from aloof.streams.joins import Joins
-from aloof.streams.journal import Journal
+from aloof.streams.journal import record_crowd
 from aloof.streams.ledger import FEEDBACK, Ledger
+from aloof.streams.shelf import Fetch, Shelf
 from aloof.streams.silences import Deadlines
-
-CHUNK_COST = 8
-"""In window members. Each checkpoint adds a chunk of history, so small windows would otherwise pile up thousands."""
 
 
 class Applied(NamedTuple):
@@ -74,25 +68,19 @@ def no_such_stream(name: str) -> NotFound:
 
 
 class StreamState:
-    def __init__(self, name: str, cursor: Cursor, manifest: Manifest | None, blobs: Sequence[bytes]) -> None:
+    def __init__(self, name: str, cursor: Cursor, manifest: Manifest | None, fetch: Fetch, idle_since: int = 0) -> None:
         self.name, self.cursor = name, cursor
         self.origin = cursor
         """Of the checkpoint that this was restored from."""
-        self.pipeline = Pipeline(Config.read(manifest.config if manifest else {}))
-        self.journals: dict[Labels, Journal] = {}
-        self._settings, self._roles = self.pipeline.config.model_dump(), Roles(self.pipeline.config)
-        self._blobs = dict(manifest.entities) if manifest else {}
-        self._orphans: list[str] = []  # The blobs of expired entities, which the next checkpoint drops.
-        self._changed: dict[Labels, int] = {}  # Entities that the last checkpoint is behind on, with their costs.
-        self._backlog: Counter[str] = Counter()
+        config = Config.read(manifest.config if manifest else {})
+        self.shelf = Shelf(config, manifest.entities if manifest else (), fetch)
+        self.pipeline, self.journals = self.shelf.pipeline, self.shelf.journals
+        self._settings, self._roles = config.model_dump(), Roles(config)
         self._ledger = Ledger(manifest.resolved, manifest.last_began) if manifest else Ledger((), None)
         if manifest:
             self.pipeline.fields, self.pipeline.mutes = manifest.fields, manifest.mutes
             self.pipeline.first_incident = manifest.first_incident
-        for labels, blob in zip(self._blobs, blobs, strict=True):
-            stored = unpack(blob, StoredEntity)
-            self.pipeline.entities[labels] = Entity(labels, self.pipeline.config, stored.state)
-            self.journals[labels] = Journal(stored.history, stored.latest, stored.heard, stored.ended)
+        self.shelf.load(idle_since)
         self.deadlines, self._census = Deadlines(self.pipeline), Census(self.pipeline)
         self.joins = Joins(self.pipeline, manifest.joins if manifest else [])
         self._expiry = Expiry(self.pipeline, self.journals)
@@ -100,10 +88,6 @@ class StreamState:
     @property
     def exists(self) -> bool:
         return self.cursor.position > 0
-
-    @property
-    def ahead_of_checkpoint(self) -> bool:
-        return bool(self._changed or self._orphans)
 
     @property
     def reachable_entities(self) -> int:
@@ -120,13 +104,7 @@ class StreamState:
         return self.journals[labels].latest()
 
     def checkpoint_due(self, points: int, senders: Sequence[Labels]) -> bool:
-        """A checkpoint costs what the changed windows hold. Waiting for half as many points keeps its share even.
-
-        That also bounds the log, the history held in memory, and the replay after a restart.
-        """
-        points, cost, entities = points + self._backlog["points"], self._backlog["cost"], self.pipeline.entities
-        cost += sum(entities[it].members for it in senders if it not in self._changed and it in entities)
-        return not self.exists or points >= min(max(1024, cost // 2), 1_000_000)
+        return not self.exists or self.shelf.is_due(points, senders)
 
     def apply(self, entry: Entry, answer: bool) -> Applied:
         """Without `answer`, only the state moves on: the outcome is not fit to commit."""
@@ -147,16 +125,14 @@ class StreamState:
             is_due = self.checkpoint_due(len(entry.times), entry.series)
             return self._apply_steps(steps_of(entry, self.pipeline), is_due, answer)
         # They lengthen the log whether or not they make points, but are quicker to replay.
-        self._backlog["points"] += 1 + len(entry.times) // 4
+        self.shelf.points += 1 + len(entry.times) // 4
         is_due = self.checkpoint_due(0, entry.series)
         self._hear([entry.series[at] for at in np.unique(entry.series_of[~entry.stale]).tolist()], entry.arrived)
         return self._apply_steps(self.joins.take(entry, entry.joining), is_due, answer)
 
     def _hear(self, senders: list[Labels], arrived: int) -> None:
         """An entity takes up its place, and stays alive, while its samples wait for partners."""
-        pipeline = self.pipeline
-        for labels in (labels for labels in senders if labels not in pipeline.entities):
-            pipeline.entities[labels] = Entity(labels, pipeline.config, EntityState.new(pipeline.first_incident))
+        self.pipeline.awake(senders)
         self._touch(senders)
         self._expiry.hear(arrived)
         for labels in senders:
@@ -177,14 +153,8 @@ class StreamState:
         batch, pipeline = entry.batch, self.pipeline
         if pipeline.mutes:  # One that has ended stays for a day, for the sake of late points.
             self._set_mutes([mute for mute in pipeline.mutes if batch.arrived < max(mute.end, mute.made) + DAY])
-        parts = pipeline.backfill(batch) if entry.backfill else pipeline.ingest(batch)
-        self._touch(batch.entities)
-        self._expiry.hear(batch.arrived)
-        for labels in batch.entities if pipeline.config.alerting.stale_after else ():
-            self.deadlines.watch(labels)
-        for part in parts:
-            self.journals[part.labels].record(batch, part, pipeline.config.history.size)
-        self._backlog["points"] += len(batch)
+        crowd, parts = (None, pipeline.ingest(batch, live=False)) if entry.backfill else pipeline.sweep(batch)
+        self._record(batch, crowd, parts)
         changes = sorted((change for part in parts for change in part.incidents), key=lambda change: change.row)
         grown = (pipeline.entities[part.labels].tracker.open_incident for part in parts if len(part.blame))
         incidents = [change.incident for change in changes]
@@ -197,12 +167,27 @@ class StreamState:
         if entry.backfill:
             events, reply = [], self.backfilled(len(batch), outliers)
         else:
+            parts += [crowd.verdicts] if crowd else []
             results = results_of(batch, parts if replying else [it for it in parts if len(it.blame) or it.incidents])
             events = [self._stored(event) for event in events_of(self.name, batch, results, changes)]
             reply = msgspec.json.encode(Results(results)) if replying else b""
         kept = (entry.key, zlib.compress(reply, 1)) if entry.key else None
         outcome = Outcome(self.cursor, events, kept, checkpoint, notes, self.due())
         return Applied(outcome, reply, len(batch), outliers, incidents)
+
+    def _record(self, batch: Batch, crowd: Crowd | None, parts: list[Verdicts]) -> None:
+        config = self.pipeline.config
+        self._census.recount(others := list(dict.fromkeys(part.labels for part in parts)))
+        self.shelf.touch(batch.entities if crowd else others)
+        self.shelf.points += len(batch)
+        self._expiry.hear(batch.arrived)
+        for labels in batch.entities if config.alerting.stale_after else ():
+            self.deadlines.watch(labels)
+        for part in parts:
+            self.journals[part.labels].record(batch, part, config.history.size)
+        if crowd:
+            self._census.follow(crowd)
+            record_crowd(self.journals, batch, crowd, config.history.size)
 
     def _apply_control(self, entry: Control) -> Applied:
         done = self._effects(entry)
@@ -261,50 +246,26 @@ class StreamState:
         return Event(self.name, event.type, msgspec.json.encode(event))
 
     def _touch(self, touched: Sequence[Labels]) -> None:
-        journals, changed, growth = self.journals, self._changed, 0
-        for labels, members in zip(touched, self._census.recount(touched), strict=True):
-            if not (journal := journals.get(labels)):
-                journal = journals[labels] = Journal([])
-            cost = members + CHUNK_COST * len(journal.chunks)
-            growth += cost - changed.get(labels, 0)
-            changed[labels] = cost
-        self._backlog["cost"] += growth
+        self.shelf.touch(touched)
+        self._census.recount(touched)
 
     def _expire(self, dead: list[Labels]) -> list[tuple[Incident, int]]:
         """Delete entities, and return the incidents that this ends."""
         pipeline, changes = self.pipeline, []
         for labels in dead:
-            entity = pipeline.entities.pop(labels)
+            entity = pipeline.entities[labels]
             changes += entity.tracker.abandon(entity.seen - 1)
             pipeline.first_incident = max(pipeline.first_incident, entity.tracker.state.opened)
-            self._orphans += [chunk.blob for chunk in self.journals.pop(labels).chunks]
-            self._orphans += [self._blobs.pop(labels)] if labels in self._blobs else []
-            self._changed.pop(labels, None)
+            self.shelf.remove(labels)
             self.joins.forget(labels)
         if dead:
             self.deadlines, self._census = Deadlines(pipeline), Census(pipeline)
         return changes
 
     def _checkpoint(self) -> Checkpoint:
-        blobs: dict[str, bytes] = {}
-        drop, self._orphans = self._orphans, []
-
-        def put(blob: bytes) -> str:
-            name = f"{self.cursor.chain[:16]}.{len(blobs)}"
-            blobs[name] = blob
-            return name
-
-        for labels in self._changed:
-            entity, journal = self.pipeline.entities[labels], self.journals[labels]
-            drop += journal.seal(entity.seen - self.pipeline.config.history.size, put)
-            drop += [self._blobs[labels]] if labels in self._blobs else []
-            self._blobs[labels] = put(
-                pack(StoredEntity(entity.state(), journal.chunks, journal.latest(), journal.heard, journal.ended))
-            )
-        self._changed.clear()
-        self._backlog.clear()
+        blobs, drop = self.shelf.write(self.cursor.chain[:16])
         kept = self.pipeline.mutes, list(self._ledger.resolved), self._ledger.last_began
-        entities, first = list(self._blobs.items()), self.pipeline.first_incident
+        entities, first = list(self.shelf.blobs.items()), self.pipeline.first_incident
         manifest = Manifest(self._settings, self.pipeline.fields, entities, *kept, first, self.joins.state())
         return Checkpoint(pack(manifest), blobs, drop)
 

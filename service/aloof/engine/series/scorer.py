@@ -84,6 +84,10 @@ class SeriesScorer:
         scratch = getattr(_thread, "scratch", _NO_SCRATCH)
         if len(scratch) < len(self._series.strange):
             scratch = _thread.scratch = np.empty(len(self._series.strange))
+        return self.arrays(scratch)
+
+    def arrays(self, scratch: Floats) -> Series:
+        """These stay the scorer's own until the next slide."""
         return Series._make((*self._series[:-1], scratch))
 
     def _block_span(self, head: int, tail: int) -> tuple[int, int]:
@@ -186,11 +190,10 @@ def _blame_the_mix(members: Members, series: Series, nearest: int) -> None:
         reading.severity, reading.check = min(gap, 1e300), NOVEL_ROW
 
 
-@direct
 @kernel
-def _run(members: Members, series: Series, points: Points, findings: Findings, start: int) -> int:
+def score_rows(members: Members, series: Series, points: Points, findings: Findings, start: int) -> int:
     for row in range(start, len(points.times)):
-        if not has_room(members):
+        if not has_room(members, 1):
             return row
         advance(members, points, row)
         _follow_window(members, series, points.read_only)
@@ -212,6 +215,9 @@ def _run(members: Members, series: Series, points: Points, findings: Findings, s
                 learn(members)
                 _follow_window(members, series, False)
     return len(points.times)
+
+
+_run = direct(score_rows)
 
 
 @kernel

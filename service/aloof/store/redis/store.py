@@ -35,7 +35,7 @@ from aloof.store.redis.keys import (
     receiver_key,
 )
 from aloof.store.redis.link import Link, Word
-from aloof.store.redis.pieces import Layout, load_words
+from aloof.store.redis.pieces import Layout, Piece, load_words
 from aloof.store.redis.relay import Relay
 from aloof.store.rules import require_consecutive
 
@@ -93,9 +93,13 @@ class RedisStore:
         first, last = outcomes[0].cursor.position, outcomes[-1].cursor
         layout = Layout(log, outcomes)
         loads = layout.loads()
-        load = next(loads, [])
-        committed = 0
-        for following in loads:  # The last load travels with the commit itself.
+        is_bulky = any(outcome.checkpoint for outcome in outcomes)
+
+        async def next_load() -> list[Piece]:
+            return await asyncio.to_thread(next, loads, []) if is_bulky else next(loads, [])
+
+        load, committed = await next_load(), 0
+        while following := await next_load():  # The last load travels with the commit itself.
             if load[-1].position > committed:
                 committed = await self._follow(scripts.STAGE, log, last, first, *load_words(load))
             load = following

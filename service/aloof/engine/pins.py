@@ -1,0 +1,66 @@
+"""A tuple of arrays laid out as kernels hold it, so that one kernel can visit many such tuples by their addresses.
+
+Handing a kernel an entity's arrays from Python costs several times as much as scoring a point with them.
+"""
+
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from aloof.engine.jit import direct, kernel
+from aloof.model.arrays import Ints
+
+T = TypeVar("T")
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _words_in(_typing: Any, value: Any) -> Any:
+    def generate(context: Any, _builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return context.get_constant(types.int64, -(-context.get_abi_sizeof(context.get_data_type(value)) // 8))
+
+    return types.int64(value), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _write_at(_typing: Any, address: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        place = builder.inttoptr(arguments[0], context.get_data_type(value).as_pointer())
+        context.pack_value(builder, value, arguments[1], place)
+        return context.get_dummy_value()
+
+    return types.none(address, value), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def pinned_at(_typing: Any, address: Any, like: Any) -> Any:
+    """In a kernel: the tuple of a `Pin` that is still alive. It has the type of `like`."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        place = builder.inttoptr(arguments[0], context.get_data_type(like).as_pointer())
+        return context.unpack_value(builder, like, place)
+
+    return like(address, like), generate
+
+
+@direct
+@kernel
+def _lay_out(words: Ints, value: Any) -> int:
+    """Returns the room that it takes, and writes nothing if there is less."""
+    if len(words) >= _words_in(value):
+        _write_at(words.ctypes.data, value)
+    return int(_words_in(value))
+
+
+class Pin(Generic[T]):
+    """Keeps its arrays alive. All pins are of one type of tuple."""
+
+    __slots__ = ("_words", "address", "value")
+    _size = 0
+
+    def __init__(self, value: T) -> None:
+        Pin._size = Pin._size or _lay_out(np.empty(0, np.int64), value)
+        self.value, self._words = value, np.empty(Pin._size, np.int64)
+        _lay_out(self._words, value)
+        self.address: int = self._words.ctypes.data

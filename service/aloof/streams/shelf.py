@@ -1,0 +1,125 @@
+"""A stream's entities in the store: which ones it is behind on, writing them, and reading them back."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+
+from aloof.engine.config import Config
+from aloof.engine.entity import Entity, EntityState
+from aloof.engine.pipeline import Pipeline
+from aloof.model.batch import Labels
+from aloof.model.history import Run
+from aloof.model.packing import pack, unpack
+from aloof.store.base import Diverged
+from aloof.streams.entries import StoredEntity
+from aloof.streams.journal import Journal
+
+CHUNK_COST = 8
+"""In window members. Each checkpoint adds a chunk of history, so small windows would otherwise pile up thousands."""
+FETCHED = 256
+"""Entities that are read at a time, so that their blobs add little to the memory that they take."""
+
+Fetch = Callable[[Sequence[str]], list[bytes | None]]
+"""It blocks, so it is for worker threads."""
+
+
+class Unwritten(Mapping[str, bytes]):
+    """Blobs that are made as the store takes them. The stream must not move on until then."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._contents: dict[str, Callable[[], object]] = {}
+
+    def add(self, content: Callable[[], object]) -> str:
+        self._contents[name := f"{self._prefix}.{len(self)}"] = content
+        return name
+
+    def add_run(self, run: Run) -> str:
+        return self.add(lambda: run)
+
+    def __getitem__(self, name: str) -> bytes:
+        return pack(self._contents[name]())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._contents)
+
+    def __len__(self) -> int:
+        return len(self._contents)
+
+
+class Shelf:
+    """Only an entity that the last checkpoint is level with can rest. Whether it does changes no outcome."""
+
+    def __init__(self, config: Config, blobs: Sequence[tuple[Labels, str]], fetch: Fetch) -> None:
+        self.pipeline = Pipeline(config, lambda resting: (stored.state for stored in self._read(resting)))
+        self.journals: dict[Labels, Journal] = {}
+        self.blobs, self._fetch = dict(blobs), fetch
+        self.points = 0
+        """Since the last checkpoint."""
+        self._changed: dict[Labels, None] = {}
+        self._cost = 0
+        self._orphans: list[str] = []  # The blobs of expired entities, which the next checkpoint drops.
+
+    def load(self, idle_since: int) -> None:
+        """A small stream is being loaded because it is wanted, so it stays awake."""
+        entities = self.pipeline.entities
+        for labels, stored in zip(self.blobs, self._read(list(self.blobs)), strict=True):
+            entity = Entity(labels, self.pipeline.config, stored.state)
+            entities[labels] = entity.resting() if stored.heard < idle_since and len(self.blobs) > FETCHED else entity
+            self.journals[labels] = Journal(stored.history, stored.latest, stored.heard, stored.ended)
+
+    def _read(self, chosen: Sequence[Labels]) -> Iterator[StoredEntity]:
+        for start in range(0, len(chosen), FETCHED):
+            for blob in self._fetch([self.blobs[labels] for labels in chosen[start : start + FETCHED]]):
+                if blob is None:
+                    raise Diverged  # A later checkpoint has replaced it.
+                yield unpack(blob, StoredEntity)
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._changed or self._orphans)
+
+    def touch(self, touched: Sequence[Labels]) -> None:
+        for entity in self.pipeline.awake([labels for labels in touched if labels not in self._changed]):
+            journal = self.journals.setdefault(entity.labels, Journal([]))
+            self._changed[entity.labels] = None
+            self._cost += entity.members + CHUNK_COST * len(journal.chunks)
+
+    def is_due(self, points: int, senders: Sequence[Labels]) -> bool:
+        """A checkpoint costs what the changed windows hold. Waiting for half as many points keeps its share even.
+
+        That also bounds the log, the history held in memory, and the replay after a restart.
+        """
+        entities, changed = self.pipeline.entities, self._changed
+        cost = self._cost + sum(entities[it].members for it in senders if it not in changed and it in entities)
+        return self.points + points >= min(max(1024, cost // 2), max(1_000_000, 100 * len(changed)))
+
+    def remove(self, labels: Labels) -> None:
+        del self.pipeline.entities[labels]
+        self._orphans += [chunk.blob for chunk in self.journals.pop(labels).chunks]
+        self._orphans += [self.blobs.pop(labels)] if labels in self.blobs else []
+        self._changed.pop(labels, None)
+
+    def write(self, prefix: str) -> tuple[Unwritten, list[str]]:
+        """The blobs that a checkpoint puts, and those that it drops."""
+        put, drop = Unwritten(prefix), self._orphans
+        for entity in self.pipeline.awake(list(self._changed)):
+            labels, journal = entity.labels, self.journals[entity.labels]
+            drop += journal.seal(entity.seen - self.pipeline.config.history.size, put.add_run)
+            drop += [self.blobs[labels]] if labels in self.blobs else []
+            self.blobs[labels] = put.add(partial(_stored, entity.state, journal))
+        self._changed, self._orphans, self._cost, self.points = {}, [], 0, 0
+        return put, drop
+
+    def holds_up_rest(self, idle_since: int) -> bool:
+        """Whether enough idle entities are waiting for a checkpoint to make one worth its cost."""
+        return 8 * sum(self.journals[labels].heard < idle_since for labels in self._changed) > len(self._changed)
+
+    def rest(self, idle_since: int) -> None:
+        """Call this only when the last checkpoint is committed."""
+        for labels, entity in self.pipeline.entities.items():
+            if isinstance(entity, Entity) and self.journals[labels].heard < idle_since and labels not in self._changed:
+                self.pipeline.entities[labels] = entity.resting()
+
+
+def _stored(state: Callable[[], EntityState], journal: Journal) -> StoredEntity:
+    return StoredEntity(state(), journal.chunks, journal.latest(), journal.heard, journal.ended)
