@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 import httpx
@@ -65,9 +66,17 @@ def scored(service: Service, samples: int) -> None:
     wait_for(lambda: seen() == samples, seconds=600)
 
 
+def peak_sizes(service: Service) -> list[float]:
+    """Of the process, as Linux reports it, and of Redis."""
+    assert service.redis
+    status = Path(f"/proc/{service.server.process.pid}/status").read_text()
+    with service.redis.client() as client:
+        return [int(status.partition("VmHWM:")[2].split()[0]) * 1024, client.info("memory")["used_memory_peak"]]
+
+
 @click.command()
-@click.option("--series", default=10_000, type=click.IntRange(100, 10_000), show_default=True)
-@click.option("--scrapes", default=100, type=click.IntRange(1, 1000), show_default=True, help="How many are timed.")
+@click.option("--series", default=10_000, type=click.IntRange(100, 20_000), show_default=True)
+@click.option("--scrapes", default=300, type=click.IntRange(1, 1000), show_default=True, help="How many are timed.")
 def main(series: int, scrapes: int) -> None:
     """Fill every window, then time scrapes until the last sample is scored."""
     where, filling, peer = machine(), WINDOW + 8, Timings()
@@ -92,11 +101,12 @@ def main(series: int, scrapes: int) -> None:
         scored(service, series * (filling + scrapes))
         rate = series * scrapes / (time.perf_counter() - started)
         peer.add_round(score_and_learn, range(50_000, 100_000), 1000)
+        peaks = peak_sizes(service)
         after, stream = list(sizes(service).values()), http.get("/v1/streams/prometheus").json()
     if (stream["members"], stream["status"]) != (series * WINDOW, "ready"):
         raise SystemExit(f"The windows are not full: {stream['members']:,} members.")
     ratio = rate / max(peer.rates)
-    (filled, _), (process, redis) = ((np.array(now) - empty) / series / 1000 for now in (full, after))
+    (filled, _), (process, redis), peak = ((np.array(now) - empty) / series / 1000 for now in (full, after, peaks))
     print_table(
         [f"{series:,} series, {scrapes} scrapes", "Measured", "Target"],
         [
@@ -105,7 +115,9 @@ def main(series: int, scrapes: int) -> None:
             ["Ratio", f"{ratio:.2f}x", f"1x: {'met' if ratio >= 1 else 'MISSED'}"],
             ["KB a series in the process, windows just filled", f"{filled:.0f}", ""],
             ["The same after the scrapes", f"{process:.0f}", f"100: {'met' if process <= 100 else 'MISSED'}"],
+            ["The same at its peak", f"{peak[0]:.0f}", ""],
             ["KB a series in Redis", f"{redis:.0f}", ""],
+            ["The same at its peak", f"{peak[1]:.0f}", ""],
         ],
     )
     print(where)

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from aloof.matchers import read_selector
 from aloof.model import limits
 from aloof.model.batch import field_key
 from aloof.model.config import Duration, FieldName, Section
+from aloof.model.matchers import read_selector
 from aloof.notify.config import Receiver
 
 StreamName = Annotated[str, Field(max_length=limits.NAME_LENGTH, pattern=r"^[^/\x00-\x1f\x7f\ufffd]+$")]

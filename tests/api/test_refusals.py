@@ -133,8 +133,8 @@ def test_rare_values_of_a_label_that_mostly_repeats_are_accepted(sqlite_api):
     assert results(post(sqlite_api, "shop", {"customer": "new", "sum": 1}))[0]["seq"] == 0
 
 
-def test_a_full_stream_serves_its_entities_and_can_be_regrouped(sqlite_api, monkeypatch):
-    monkeypatch.setattr(limits, "ENTITIES", 3)
+def test_a_full_stream_serves_its_entities_and_can_be_regrouped(sqlite_api):
+    sqlite_api.put("/v1/streams/web", json={"max_entities": 3})
     points = [{"host": host, "zone": "z", "cpu": 1} for host in "abcd"]
     assert problem(post(sqlite_api, "web", points), 413)["row"] == 3
     results(post(sqlite_api, "web", points[:3]))

@@ -125,8 +125,8 @@ def test_bad_requests_store_nothing(sqlite_api):
     assert sqlite_api.get("/v1/streams").json() == {"streams": []}
 
 
-def test_at_the_cap_known_series_are_kept_and_new_ones_refused(sqlite_api, monkeypatch):
-    monkeypatch.setattr(limits, "ENTITIES", 150)
+def test_at_the_cap_known_series_are_kept_and_new_ones_refused(sqlite_api):
+    sqlite_api.put("/v1/streams/prometheus", json={"max_entities": 150})
     series = [{"__name__": "up", "path": f"/{at}"} for at in range(160)]
     assert write(sqlite_api, [(labels, scrapes([1], at)) for at, labels in enumerate(series[:140])]).status_code == 204
     reply = write(sqlite_api, [(labels, scrapes([1], 200)) for labels in reversed(series)])
@@ -134,6 +134,11 @@ def test_at_the_cap_known_series_are_kept_and_new_ones_refused(sqlite_api, monke
     assert "10 of new series" in reply.text
     stream = sqlite_api.get("/v1/streams/prometheus").json()
     assert (stream["entities"], stream["seen"]) == (150, 290)
+
+
+def test_the_cap_is_exact_without_waiting_for_scoring(sqlite_api, held):
+    sqlite_api.put("/v1/streams/prometheus", json={"max_entities": 2})
+    assert [write(sqlite_api, [(name, scrapes([1]))]).status_code for name in "abc"] == [204, 204, 400]
 
 
 def test_senders_are_acknowledged_before_scoring_and_wait_when_it_is_behind(api, held, monkeypatch):
@@ -189,7 +194,7 @@ def test_a_fault_that_outlasts_a_failed_scrape_alerts_again(sqlite_api):
 
 
 def test_series_that_have_ended_make_room_in_a_crowded_stream(sqlite_api, monkeypatch):
-    monkeypatch.setattr(limits, "ENTITIES", 3)
+    sqlite_api.put("/v1/streams/prometheus", json={"max_entities": 3, "expire_after": "3d"})
     monkeypatch.setattr("aloof.streams.expiry.LOOK_EVERY", 100_000)
     monkeypatch.setattr("aloof.streams.service.GRACE", 0)
     write(sqlite_api, [("old", scrapes([1, STALE])), ("back", scrapes([1, STALE, 1])), ("live", scrapes([1]))])

@@ -4,8 +4,7 @@ import time
 import pytest
 
 from aloof.config_file import ConfigFile
-from aloof.matchers import read_selector
-from aloof.model import limits
+from aloof.model.matchers import read_selector
 from aloof.streams import joins
 from aloof.streams.histograms import summarise
 from tests.support.remote_write import COUNTER, STALE, scrapes, write
@@ -126,9 +125,9 @@ def test_too_many_waiting_samples_go_on_without_partners(ruled, monkeypatch):
     assert points(api, "hosts") == [{"cpu": 0}, {"cpu": 1}, {"cpu": 2}]
 
 
-def test_waiting_entities_count_towards_the_limit(ruled, monkeypatch):
-    monkeypatch.setattr(limits, "ENTITIES", 1)
-    send(api := ruled(JOIN), "cpu", [1])
+def test_waiting_entities_count_towards_the_limit(ruled):
+    (api := ruled(JOIN)).put("/v1/streams/hosts", json={"max_entities": 1}).raise_for_status()
+    send(api, "cpu", [1])
     assert write(api, [({"__name__": "cpu", "host": "b"}, scrapes([1]))]).status_code == 400
     send(api, "mem", [2])
     assert points(api, "hosts") == [{"cpu": 1, "mem": 2}]

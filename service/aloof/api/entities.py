@@ -8,7 +8,7 @@ from fastapi import APIRouter, Path, Request, Response
 from aloof.api import openapi
 from aloof.api.incidents import After, Limit
 from aloof.api.requests import Having, Json, StreamName, labels_of, runtime_of
-from aloof.entity_replies import EntityInfo, EntityList
+from aloof.model.entity_replies import EntityInfo, EntityList
 from aloof.streams import entities
 
 LONGEST_PAGE = 1_000

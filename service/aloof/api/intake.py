@@ -16,7 +16,6 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from aloof.api import openapi
 from aloof.api.errors import retry_headers, status_of
 from aloof.api.requests import Json, read_bytes, runtime_of
-from aloof.entity_replies import SamplesLoaded
 from aloof.formats.collecting import MOST_LABELS, Reason
 from aloof.formats.compression import expand
 from aloof.formats.influx import read_lines
@@ -24,6 +23,7 @@ from aloof.formats.otlp import read_otlp
 from aloof.formats.remote_write import read_remote_write, version_of
 from aloof.formats.samples import Samples
 from aloof.model import limits
+from aloof.model.entity_replies import SamplesLoaded
 from aloof.model.errors import AloofError, UnsupportedFormat
 from aloof.streams.backfill import load_samples
 from aloof.streams.routing import dropped
@@ -41,7 +41,7 @@ _REASONS: dict[Reason, str] = {
     "bad_labels": f"with labels that are missing, repeated, too long or more than {MOST_LABELS}",
     "bad_time": "with a time outside the years 1 to 9999; check its unit",
     "bad_line": "on lines that are not line protocol",
-    "too_many_series": f"of new series, past a stream's limit of {limits.ENTITIES:,} entities; send fewer series",
+    "too_many_series": "of new series, past a stream's max_entities; raise that, or send fewer series",
 }
 _VALID = ("not_finite", "text")
 """Remote write and line protocol allow these, so they are no error there."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from aloof.matchers import read_selector
+from aloof.model.matchers import read_selector
 from aloof.model.times import DURATION_PATTERN, SECOND, duration
 from aloof.notify.config import check_url
 

@@ -14,8 +14,8 @@ from aloof.cli.console import counted, printable, progress_bar, say
 from aloof.client.errors import ClientError
 from aloof.client.prometheus import Prometheus, Stored
 from aloof.client.transport import Transport
-from aloof.entity_replies import SamplesLoaded
 from aloof.formats.remote_write_schema import Label, Request1
+from aloof.model.entity_replies import SamplesLoaded
 
 SAMPLES_A_REQUEST = 20_000
 _HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}

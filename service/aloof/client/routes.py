@@ -12,8 +12,8 @@ import msgspec
 from aloof.client.bodies import Points, bodies
 from aloof.client.errors import ClientError
 from aloof.client.transport import Transport
-from aloof.entity_replies import EntityInfo, EntityList
 from aloof.model import replies
+from aloof.model.entity_replies import EntityInfo, EntityList
 
 T = TypeVar("T")
 Paged = TypeVar("Paged", replies.History, replies.IncidentList, EntityList)

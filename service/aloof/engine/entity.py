@@ -1,6 +1,5 @@
 """One entity of a stream: its window, its detector's state, and the features that they are about."""
 
-import copy
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
@@ -87,7 +86,7 @@ class Entity:
         self._scorer = config.detector.scorer(config, self._window, factors, state.scorer)
 
     def state(self) -> EntityState:
-        learnt = copy.deepcopy(self._roster), self._window.state(), self._scorer.state()
+        learnt = self._roster.copy(), self._window.state(), self._scorer.state()
         return EntityState(self.seen, *learnt, self.tracker.state.copy(), self._counters.state(), dict(self.allowances))
 
     def resting(self) -> Resting:

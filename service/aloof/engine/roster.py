@@ -13,6 +13,9 @@ class Roster(Struct):
     absent: dict[str, int] = {}
     """For how many points on end each active feature has been missing."""
 
+    def copy(self) -> "Roster":
+        return Roster(self.active, {name: list(values) for name, values in self.waiting.items()}, dict(self.absent))
+
     def note(self, point: dict[str, float], warm_up: int, patience: int) -> tuple[str, ...]:
         """Take account of a point's values, and return the features that later points are to be scored on."""
         if not point:

@@ -110,6 +110,9 @@ class StreamConfig(Section):
     )
     alerting: AlertingConfig = AlertingConfig()
     history: HistoryConfig = HistoryConfig()
+    max_entities: int = Field(
+        20_000, ge=1, le=limits.ENTITIES, description="Points of further entities are refused. Each takes about 100 KB."
+    )
     expire_after: Duration | None = Field(
         None, description="An entity that has had no point for this long is deleted. Default: never."
     )

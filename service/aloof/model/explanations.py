@@ -37,7 +37,7 @@ def _clause(feature: Blame, is_rate: bool, deviation: float | None) -> str:
         return f"{name} is {value:.6g}{unit}"
     step = min(abs(value - feature.expected) or abs(value), feature.high - feature.low or abs(value)) or 1.0
     seen = f"{name} is {_rounded(value, step)}{unit}"
-    usual = f"the expected {_rounded(feature.expected, step)}{unit}"
+    usual = middle = f"the expected {_rounded(feature.expected, step)}{unit}"
     if feature.low < feature.high:
         usual += f" ({_rounded(feature.low, step)} to {_rounded(feature.high, step)})"
     if not feature.low <= value <= feature.high:
@@ -46,8 +46,8 @@ def _clause(feature: Blame, is_rate: bool, deviation: float | None) -> str:
         return f"{seen}, near {usual}"
     if deviation == 0:
         return f"{seen}, against {usual}, and does not move as it usually does"
-    # The range may have stretched to hold the fault itself, so being inside it does not make the value near.
-    gap = f"{_rounded(abs(deviation), abs(deviation))}{unit} {'above' if deviation > 0 else 'below'} {usual}"
+    # The range may have stretched to hold the fault itself, and then says nothing.
+    gap = f"{_rounded(abs(deviation), abs(deviation))}{unit} {'above' if deviation > 0 else 'below'} {middle}"
     is_own = isclose(deviation, value - feature.expected, rel_tol=0.01)
     return f"{seen}, {gap}" if is_own else f"{seen}, and has been running {gap}"
 

@@ -1,6 +1,7 @@
 """Points as they were sent, with their verdicts, in the compact form in which they are kept."""
 
 import struct
+from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
@@ -10,6 +11,13 @@ from aloof.model.batch import Batch, Cell
 from aloof.model.verdicts import UNTIMED, Verdicts
 
 _VERDICT = struct.Struct("<qddq")
+
+
+@lru_cache(maxsize=64)
+def _layout(features: int, counters: int) -> np.dtype[np.void]:
+    by_feature = [(name, "<f8", (features,)) for name in ("values", "expected", "low", "high")]
+    verdict = [("time", "<i8"), ("score", "<f8"), ("severity", "<f8"), ("flags", "<i8")]
+    return np.dtype([*verdict, *by_feature, ("rates", "<f8", (counters,))])
 
 
 class Run(Struct):
@@ -30,9 +38,7 @@ class Run(Struct):
 
     @property
     def layout(self) -> np.dtype[np.void]:
-        by_feature = [(name, "<f8", (len(self.features),)) for name in ("values", "expected", "low", "high")]
-        verdict = [("time", "<i8"), ("score", "<f8"), ("severity", "<f8"), ("flags", "<i8")]
-        return np.dtype([*verdict, *by_feature, ("rates", "<f8", (len(self.counters),))])
+        return _layout(len(self.features), len(self.counters))
 
     def __len__(self) -> int:
         return len(self.packed) // (32 + 32 * len(self.features) + 8 * len(self.counters))

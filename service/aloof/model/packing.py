@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any, TypeVar, get_origin
 
+import cramjam
 import msgspec
 import numpy as np
 
@@ -11,7 +12,7 @@ _ARRAY = 1
 
 
 def _pack_array(array: np.ndarray) -> msgspec.msgpack.Ext:
-    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((array.dtype.str, array.shape, array.tobytes())))
+    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((array.dtype.str, array.shape, array.ravel().data)))
 
 
 def _unpack_array(_code: int, data: memoryview) -> np.ndarray:
@@ -34,6 +35,15 @@ def pack(value: object) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=_pack_array)
 
 
-def unpack(data: bytes, kind: type[T]) -> T:
+def unpack(data: bytes | memoryview, kind: type[T]) -> T:
     value: T = _decoder(kind).decode(data)  # type: ignore[arg-type]
     return value
+
+
+def pack_blob(value: object) -> bytes:
+    """Compressed, since most real metrics repeat themselves."""
+    return bytes(cramjam.snappy.compress_raw(pack(value)))
+
+
+def unpack_blob(blob: bytes, kind: type[T]) -> T:
+    return unpack(memoryview(cramjam.snappy.decompress_raw(blob)), kind)

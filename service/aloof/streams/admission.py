@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
+from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
-from aloof.model import limits
 from aloof.model.batch import Batch, field_key
 from aloof.model.errors import InvalidInput, TooLarge
 
@@ -30,19 +30,19 @@ def admit(batch: Batch, pipeline: Pipeline, entities: int) -> None:
         return
     if pipeline.config.group_by is None and len(newcomers) >= NEARLY_ALL * len(batch) and not _is_snapshot(batch):
         _refuse_ever_new_label(batch, pipeline, newcomers[-1])
-    if (room := max(limits.ENTITIES - entities, 0)) < len(newcomers):
-        raise _too_many_entities(batch, newcomers[room])
+    if (room := max(pipeline.config.max_entities - entities, 0)) < len(newcomers):
+        raise _too_many_entities(batch, newcomers[room], pipeline.config)
 
 
-def admit_for_scoring(batch: Batch) -> None:
-    if len(batch.entities) > limits.ENTITIES:
-        raise _too_many_entities(batch, limits.ENTITIES)
+def admit_for_scoring(batch: Batch, config: Config) -> None:
+    if len(batch.entities) > config.max_entities:
+        raise _too_many_entities(batch, config.max_entities, config)
 
 
-def _too_many_entities(batch: Batch, first_over: int) -> TooLarge:
+def _too_many_entities(batch: Batch, first_over: int, config: Config) -> TooLarge:
     return TooLarge(
-        f"A stream has at most {limits.ENTITIES:,} entities.",
-        "PATCH the stream's group_by to name fewer labels, or spread the entities over several streams.",
+        f"The stream has at most {config.max_entities:,} entities.",
+        "Change its config: name fewer labels in group_by, or raise max_entities.",
         row=_first_row(batch, first_over),
         field="group_by",
     )

@@ -8,10 +8,10 @@ import numpy as np
 
 from aloof.engine.clock import NEWEST
 from aloof.engine.window import NO_TIME
-from aloof.entity_replies import SamplesLoaded
 from aloof.formats.samples import Samples
 from aloof.model.arrays import Bools
 from aloof.model.batch import Labels
+from aloof.model.entity_replies import SamplesLoaded
 from aloof.streams.intake import Intake
 from aloof.streams.intake_defaults import TELEMETRY_CONFIG
 from aloof.streams.intake_entries import Parcel, entity_labels

@@ -35,6 +35,7 @@ class Census:
         self._tallies = np.zeros((0, len(Tally._fields)), np.int64)
         self.totals = Tally()
         self.recount(list(pipeline.entities))
+        self.left_behind = len(pipeline.entities) - self.totals.reachable
 
     def recount(self, touched: Sequence[Labels]) -> None:
         rows, now = [self._rows.setdefault(labels, len(self._rows)) for labels in touched], []

@@ -9,11 +9,11 @@ from math import inf, isnan
 import msgspec
 import numpy as np
 
-from aloof.entity_replies import EntityInfo, EntityList
 from aloof.formats.incidents import incident_info
 from aloof.formats.replies import past_points
 from aloof.model.batch import Labels
 from aloof.model.controls import selects
+from aloof.model.entity_replies import EntityInfo, EntityList
 from aloof.model.errors import InvalidInput, NotFound
 from aloof.model.history import Run
 from aloof.model.replies import WarmUp

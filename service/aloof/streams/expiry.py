@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from aloof.engine.pipeline import Pipeline
 from aloof.engine.runs import NEVER
-from aloof.model import limits
 from aloof.model.batch import Labels
 from aloof.model.times import HOUR, MINUTE, duration
 from aloof.streams.census import Tally
@@ -12,10 +11,6 @@ from aloof.streams.journal import Journal
 
 LOOK_EVERY = 5 * MINUTE
 """While the stream is crowded or has an open incident. A series that has ended keeps its place for as long."""
-
-
-def _is_crowded(entities: int) -> bool:
-    return entities >= 0.9 * limits.ENTITIES
 
 
 class Expiry:
@@ -35,14 +30,18 @@ class Expiry:
         if not (lifetime := self._pipeline.config.expire_after) or self._all_heard_since == NEVER:
             return NEVER
         due = self._all_heard_since + duration(lifetime) * 17 // 16  # A little late, so that many go together.
-        return min(due, self._looked + LOOK_EVERY) if totals.open_incidents or _is_crowded(totals.reachable) else due
+        is_pressing = totals.open_incidents or self._is_crowded(totals.reachable)
+        return min(due, self._looked + LOOK_EVERY) if is_pressing else due
+
+    def _is_crowded(self, entities: int) -> bool:
+        return entities >= 0.9 * self._pipeline.config.max_entities
 
     def find(self, now: int) -> tuple[list[Labels], list[Labels]]:
         """The entities to delete, and those so long silent that nobody will hear how their outliers turned out."""
         dead: list[Labels] = []
         silent: list[Labels] = []
         if lifetime := duration(self._pipeline.config.expire_after or ""):
-            crowded, patience = _is_crowded(len(self._journals)), max(HOUR, lifetime // 72)
+            crowded, patience = self._is_crowded(len(self._journals)), max(HOUR, lifetime // 72)
             for labels, journal in self._journals.items():
                 if now - journal.heard >= (min(LOOK_EVERY, lifetime) if crowded and journal.ended else lifetime):
                     dead.append(labels)

@@ -7,7 +7,6 @@ from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
 
-from aloof.model import limits
 from aloof.model.batch import Labels
 from aloof.model.errors import AloofError, Unavailable
 from aloof.store.base import Claim, Cursor, Diverged, Draft, Store, Tail
@@ -88,9 +87,7 @@ class Intake:
             inlet.follow(await self._store.read(name, inlet.cursor))
             if inlet.is_behind:
                 raise Unavailable(f"Scoring is too far behind in the stream {name!r}.", "Send the samples again.")
-        admitted = await self._admit(name, inlet, parcel, exactly=False)
-        if admitted.refused and inlet.newcomers:  # Those may have been counted twice.
-            admitted = await self._admit(name, inlet, parcel, exactly=True)
+        admitted = await self._admit(name, inlet, parcel)
         if admitted.body:
             await self._append(name, inlet, Draft(secrets.token_hex(16), admitted.body, claim=claim))
             if admitted.newcomers:
@@ -99,12 +96,12 @@ class Intake:
             inlet.scoring = inlet.scoring or asyncio.create_task(self._score(name, inlet))
         return admitted.refused
 
-    async def _admit(self, name: str, inlet: _Inlet, parcel: Parcel, exactly: bool) -> Admitted:
-        """Unless `exactly`, this looks at a state that is being scored, and may find less room than there is."""
-        if exactly or not inlet.cursor or not (state := self._streams.held(name)):
+    async def _admit(self, name: str, inlet: _Inlet, parcel: Parcel) -> Admitted:
+        """This looks at a state that is being scored, so that senders need not wait for that."""
+        if not inlet.cursor or not (state := self._streams.held(name)):
             state = await self._streams.ensure(name, TELEMETRY_CONFIG)
             inlet.cursor, inlet.backlog, inlet.newcomers = state.cursor, deque(), frozenset()
-        room = limits.ENTITIES - state.reachable_entities - len(inlet.newcomers)
+        room = state.room(inlet.newcomers)
         return await self._workers.run(partial(admit_samples, parcel, now(), state.pipeline, inlet.newcomers, room))
 
     async def _append(self, name: str, inlet: _Inlet, draft: Draft) -> None:

@@ -83,14 +83,16 @@ def _kinds(entry: SamplesEntry, pipeline: Pipeline) -> tuple[Bools, Fields]:
     counter = np.zeros(len(entry.series), np.bool_)
     counter[entry.series_of[entry.counter]] = True
     names: dict[str, str] = {}
+    is_counter = counter.tolist()
     for at, entity in enumerate(map(pipeline.entities.get, entry.series)):
         if entity is None:
             names.update(entry.series[at])
         elif features := entity.features:
-            counter[at] = features == COUNTER
+            is_counter[at] = features == COUNTER
     shown = list(names)[: max(0, limits.FIELDS - len(pipeline.fields) - 2)]
     keys = {field_key(name): name for name in shown}
-    return counter, {key: KnownField(name, "label") for key, name in keys.items() if (key,) not in (GAUGE, COUNTER)}
+    fields = {key: KnownField(name, "label") for key, name in keys.items() if (key,) not in (GAUGE, COUNTER)}
+    return np.array(is_counter, np.bool_), fields
 
 
 def _lives(entry: SamplesEntry) -> list[Ints]:
@@ -107,6 +109,6 @@ def _lives(entry: SamplesEntry) -> list[Ints]:
 
 def _only(series: list[Labels], series_of: Slots) -> tuple[list[Labels], Slots]:
     """The series that these rows have, in order of first appearance, and each row's place among them."""
-    slots: dict[int, int] = {}
-    places = np.array([slots.setdefault(at, len(slots)) for at in series_of.tolist()], np.int32)
-    return [series[at] for at in slots], places
+    present, first, places = np.unique(series_of, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return list(map(series.__getitem__, present[order].tolist())), np.argsort(order).astype(np.int32)[places]

@@ -30,8 +30,8 @@ class Journal:
         """The newest point that is kept, as a run of its own."""
         if not self._open:
             return self._sealed_last
-        run = self._open[-1]
-        seq, width = run.first_seq + len(run) - 1, len(run.packed) // len(run)
+        length = len(run := self._open[-1])
+        seq, width = run.first_seq + length - 1, len(run.packed) // length
         others = {name: {seq: cell} for name, cell in run.others_of(seq).items()}
         return Run(run.features, seq, run.packed[-width:], others, run.counters, bytearray())
 

@@ -110,7 +110,7 @@ def _compare(trial: Trial, stretches: list[_Stretch], now: int) -> Preview:
     def replay(config: Config, with_results: bool) -> Replay:
         if not trial.from_history:  # A window's counters are rates already.
             config = config.patched({"features": {"counters": []}})
-        admit_for_scoring(batch := replace(to_batch(table, trial.fields, config, now), times=times, past=flags))
+        admit_for_scoring(batch := replace(to_batch(table, trial.fields, config, now), times=times, past=flags), config)
         pipeline = Pipeline(config)
         for labels in batch.entities:
             start = replace(

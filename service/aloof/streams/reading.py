@@ -14,7 +14,7 @@ from aloof.formats.replies import past_points, ranked_point
 from aloof.model.batch import Labels
 from aloof.model.controls import selects
 from aloof.model.history import Run
-from aloof.model.packing import unpack
+from aloof.model.packing import unpack_blob
 from aloof.model.replies import History, PastPoint, Ranked
 from aloof.model.verdicts import Ranking
 from aloof.streams.entries import Chunk
@@ -59,7 +59,7 @@ async def opened(part: Chunk | Run, fetch: Fetch, workers: Workers) -> Run | Non
     if isinstance(part, Run):
         return part
     (blob,) = await fetch([part.blob])
-    return await workers.run(partial(unpack, blob, Run)) if blob else None
+    return await workers.run(partial(unpack_blob, blob, Run)) if blob else None
 
 
 async def read_history(entities: list[EntityCopy], query: HistoryQuery, fetch: Fetch, workers: Workers) -> History:

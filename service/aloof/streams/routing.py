@@ -10,8 +10,8 @@ import numpy as np
 
 from aloof.config_file import Rule
 from aloof.formats.samples import NAME, Samples
-from aloof.matchers import read_selector
 from aloof.model.batch import Labels
+from aloof.model.matchers import read_selector
 from aloof.model.times import duration
 from aloof.streams.entries import Joining, Recipe
 from aloof.streams.gauges import PREFIX

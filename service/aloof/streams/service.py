@@ -78,7 +78,7 @@ class Streams:
 
     async def score(self, name: str, table: Table, explain: bool) -> bytes:
         def score(state: StreamState) -> bytes:
-            admit_for_scoring(batch := _batch(table, state, now(), explain))
+            admit_for_scoring(batch := _batch(table, state, now(), explain), state.pipeline.config)
             return msgspec.json.encode(Results(results_of(batch, state.pipeline.score(batch))))
 
         return await self._read(name, lambda state: self._workers.engine("score", partial(score, state)))

@@ -8,7 +8,7 @@ from aloof.engine.entity import Entity, EntityState
 from aloof.engine.pipeline import Pipeline
 from aloof.model.batch import Labels
 from aloof.model.history import Run
-from aloof.model.packing import pack, unpack
+from aloof.model.packing import pack_blob, unpack_blob
 from aloof.store.base import Diverged
 from aloof.streams.entries import StoredEntity
 from aloof.streams.journal import Journal
@@ -37,7 +37,7 @@ class Unwritten(Mapping[str, bytes]):
         return self.add(lambda: run)
 
     def __getitem__(self, name: str) -> bytes:
-        return pack(self._contents[name]())
+        return pack_blob(self._contents[name]())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._contents)
@@ -72,7 +72,7 @@ class Shelf:
             for blob in self._fetch([self.blobs[labels] for labels in chosen[start : start + FETCHED]]):
                 if blob is None:
                     raise Diverged  # A later checkpoint has replaced it.
-                yield unpack(blob, StoredEntity)
+                yield unpack_blob(blob, StoredEntity)
 
     @property
     def is_behind(self) -> bool:
@@ -90,8 +90,11 @@ class Shelf:
         That also bounds the log, the history held in memory, and the replay after a restart.
         """
         entities, changed = self.pipeline.entities, self._changed
+        points, most = self.points + points, max(1_000_000, 100 * len(changed))
+        if points < min(self._cost // 2, most):
+            return False
         cost = self._cost + sum(entities[it].members for it in senders if it not in changed and it in entities)
-        return self.points + points >= min(max(1024, cost // 2), max(1_000_000, 100 * len(changed)))
+        return points >= min(max(1024, cost // 2), most)
 
     def remove(self, labels: Labels) -> None:
         del self.pipeline.entities[labels]

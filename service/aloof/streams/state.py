@@ -94,6 +94,12 @@ class StreamState:
         """Those that a point can still belong to. A change of `group_by` leaves the others as they were."""
         return self._census.totals.reachable
 
+    def room(self, promised: frozenset[Labels]) -> int:
+        """For more entities, beside some that may have come by now. It needs no lock."""
+        entities = self.pipeline.entities
+        taken = len(promised.union(entities)) if promised else len(entities)  # In one step, so none counts twice.
+        return self.pipeline.config.max_entities - taken + self._census.left_behind
+
     def due(self) -> int | None:
         """When a tick may next find a silence, an overdue join, or entities to expire. Those wait, to go together."""
         due = min(self.deadlines.earliest() or NEVER, self.joins.due, self._expiry.due(self._census.totals))

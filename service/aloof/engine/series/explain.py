@@ -6,7 +6,7 @@ from aloof.engine.jit import inner
 from aloof.engine.series.checks import LEVEL_OFF_HOURS, NOVEL_LEVEL, ROW_OFF_HOURS, STUCK
 from aloof.engine.series.novelty import distances_from
 from aloof.engine.series.profile import DAYS_FOUND, habit
-from aloof.engine.series.state import LEVEL, ROW, SPAN, Series
+from aloof.engine.series.state import LEVEL, ROW, SPAN, Series, bit_of, block_of
 from aloof.engine.window import HEAD, TAIL, Members, show_neighbour
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings
 
@@ -53,7 +53,7 @@ def nearest_normal(members: Members, series: Series, stop: int, findings: Findin
     for rank in range(NEIGHBOURS_SHOWN):
         found, least = -1, np.inf
         for at in range(len(gaps)):
-            if gaps[at] < least and not series.strange[head + at]:
+            if gaps[at] < least and not series.strange[block_of(members, head + at)] & bit_of(members, head + at):
                 found, least = at, gaps[at]
         if found >= 0:
             show_neighbour(members, findings, row, rank, head + found)

@@ -20,7 +20,20 @@ from aloof.engine.series.novelty import (
     unit_at,
 )
 from aloof.engine.series.profile import Profile, without_times
-from aloof.engine.series.state import GAUGE, MEASURED, READING, ROW, ROW_LAG, RUN, SPAN, STRIDE, TRACK, Series
+from aloof.engine.series.state import (
+    GAUGE,
+    MEASURED,
+    READING,
+    ROW,
+    ROW_LAG,
+    RUN,
+    SPAN,
+    STRIDE,
+    TRACK,
+    Series,
+    bit_of,
+    block_of,
+)
 from aloof.engine.window import (
     HEAD,
     LEARN_NONE,
@@ -62,7 +75,7 @@ class SeriesScorer:
             profile=Profile.empty(features),
             levels=np.zeros((features, blocks)),
             peaks=np.zeros((features, RUN + 1, blocks), np.int16),
-            strange=np.zeros(window.capacity, np.uint8),
+            strange=np.zeros(blocks, np.uint8),
             clock=np.array([NO_TIME, 0, 0, 0]),
             due=np.array([-1, 0]),
             factors=factors,
@@ -82,8 +95,8 @@ class SeriesScorer:
     def _with_scratch(self) -> Series:
         """Entities share their thread's scratch, which is as large as a window."""
         scratch = getattr(_thread, "scratch", _NO_SCRATCH)
-        if len(scratch) < len(self._series.strange):
-            scratch = _thread.scratch = np.empty(len(self._series.strange))
+        if len(scratch) < self._window.capacity:
+            scratch = _thread.scratch = np.empty(self._window.capacity)
         return self.arrays(scratch)
 
     def arrays(self, scratch: Floats) -> Series:
@@ -106,7 +119,7 @@ class SeriesScorer:
             "ranges": series.profile.ranges,
             "levels": series.levels[:, blocks],
             "peaks": series.peaks[:, :, blocks],
-            "strange": series.strange[span],
+            "strange": series.strange[blocks],
             "clock": series.clock,
             "due": series.due,
             "weights": series.weights,
@@ -117,11 +130,13 @@ class SeriesScorer:
 
     def without(self, kept: Bools) -> ScorerState | None:
         """Only the profile knows more than the window. The half hours of the lost members are learnt again."""
-        profile, span = self._series.profile, self._window.span
+        profile, left = self._series.profile, int(self._window.members.marks[LEFT])
+        strange = np.unpackbits(self._kept()["strange"], bitorder="little")[left % STRIDE :][: len(kept)][kept]
+        lead = (left + len(kept) - len(strange)) % STRIDE if len(strange) else 0
         return {
             "cells": without_times(profile.cells, self._window.state().times[~kept]),
             "ranges": profile.ranges.copy(),
-            "strange": self._series.strange[span][kept],
+            "strange": np.packbits(np.pad(strange, (lead, 0)), bitorder="little"),
         }
 
     def run(self, points: Points, findings: Findings, start: int) -> int:
@@ -133,7 +148,7 @@ class SeriesScorer:
         self._series = series._replace(
             levels=slid(series.levels, *blocks, axis=1),
             peaks=slid(series.peaks, *blocks, axis=2),
-            strange=slid(series.strange, head, tail, capacity),
+            strange=slid(series.strange, *blocks),
         )
 
     def rank(self) -> Floats:
@@ -210,7 +225,9 @@ def score_rows(members: Members, series: Series, points: Points, findings: Findi
         if placed and not points.read_only:
             move_on(members, series, probe)
             if offer(members, points, findings.flags[row], WARM_UP):
-                series.strange[probe] = outlier
+                block, bit = block_of(members, probe), bit_of(members, probe)
+                earlier = series.strange[block] & (bit - 1) if count(members) else 0
+                series.strange[block] = earlier | (bit if outlier else 0)
                 remember(members, series, probe)
                 learn(members)
                 _follow_window(members, series, False)

@@ -92,7 +92,7 @@ class Series(NamedTuple):
     peaks: Peaks
     """By feature, kind and block."""
     strange: Flags
-    """By slot: whether the member was an outlier."""
+    """By block, one bit a member: whether it was an outlier."""
     clock: Ints
     due: Ints
     factors: Floats
@@ -108,3 +108,9 @@ class Series(NamedTuple):
 def block_of(members: Members, slot: int) -> int:
     """Blocks begin at every eighth point learnt, wherever the members lie in their arrays."""
     return int(((members.marks[LEFT] - members.marks[HEAD]) % STRIDE + slot) // STRIDE)
+
+
+@inlined
+def bit_of(members: Members, slot: int) -> int:
+    """A slot's place in its block."""
+    return int(1 << (members.marks[LEFT] - members.marks[HEAD] + slot) % STRIDE)

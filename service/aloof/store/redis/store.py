@@ -98,11 +98,14 @@ class RedisStore:
         async def next_load() -> list[Piece]:
             return await asyncio.to_thread(next, loads, []) if is_bulky else next(loads, [])
 
-        load, committed = await next_load(), 0
-        while following := await next_load():  # The last load travels with the commit itself.
-            if load[-1].position > committed:
-                committed = await self._follow(scripts.STAGE, log, last, first, *load_words(load))
-            load = following
+        load, following, committed = await next_load(), await next_load(), 0
+        while following:  # The last load travels with the commit itself.
+            upcoming = asyncio.ensure_future(next_load())
+            try:
+                if load[-1].position > committed:
+                    committed = await self._follow(scripts.STAGE, log, last, first, *load_words(load))
+            finally:  # Whatever happened, the caller must find its blobs left alone.
+                load, following = following, await upcoming
         kept = self._retention
         words = (first, *load_words(load), summary, kept.keys, kept.reply_bytes, *layout.plan(kept.reply_bytes))
         applied: int = await self._follow(scripts.COMMIT, log, last, *words)
