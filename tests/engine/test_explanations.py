@@ -27,5 +27,5 @@ def test_a_summary_names_the_blamed_features_with_enough_digits(window, point, s
 def test_an_outage_is_not_called_near_what_was_expected():
     (part,) = Stream().verdicts([*np.random.default_rng(0).normal(100, 3, 500), *[0] * 100])
     summaries = [explanation_of(part, at).summary for at in range(500, 600) if part.findings.flags[at] & OUTLIER]
-    assert any(summary.startswith("x000 is 0, 100 below the expected 100 (0 to ") for summary in summaries)
+    assert "x000 is 0, 100 below the expected 100" in summaries
     assert not any("near" in summary for summary in summaries)

@@ -21,7 +21,7 @@ SAMPLES_A_REQUEST = 20_000
 _HEADERS = {"Content-Type": "application/x-protobuf", "Content-Encoding": "snappy"}
 _ADVICE = {
     "outdated": "no newer than their entities' points. Backfill before remote write starts, or delete the stream",
-    "too_many_series": "past a stream's limit of entities. Narrow --match, or spread the series with rules",
+    "too_many_series": "past a stream's max_entities. Raise that, or narrow --match",
     "dropped": "dropped by rules",
     "not_finite": "NaN or infinite",
 }
