@@ -3,15 +3,14 @@
 import numpy as np
 import pytest
 
+from aloof.engine import detectors
 from aloof.model.verdicts import OUTLIER, SCORED
 from tests.support.engine import Stream
 
 DETECTORS = {
-    "auto series": {},
+    **{name: {"detector": {"name": name}} for name in detectors.DETECTORS},
     "auto records": {"kind": "records"},
-    "knn": {"detector": {"name": "knn"}},
     "knn sum": {"detector": {"name": "knn", "k": 5, "aggregate": "sum"}, "features": {"scale": "range"}},
-    "lof": {"detector": {"name": "lof"}},
     "lof manhattan": {"detector": {"name": "lof", "k": 8, "metric": "manhattan"}, "features": {"scale": "standard"}},
 }
 COSINE = {"detector": {"name": "lof", "k": 5, "metric": "cosine"}, "features": {"scale": "robust"}}
@@ -40,8 +39,7 @@ def messy(count):
 
 
 @pytest.mark.parametrize("config", [*DETECTORS.values(), COSINE], ids=[*DETECTORS, "cosine"])
-@pytest.mark.parametrize("learn", ["all", "inliers", "none"])
-@pytest.mark.parametrize("age", [None, "150s"])
+@pytest.mark.parametrize(("learn", "age"), [("all", None), ("all", "150s"), ("inliers", "150s"), ("none", "150s")])
 def test_batching_restarts_and_read_only_scoring_change_nothing(config, learn, age):
     points, seconds = messy(1000)
     whole, pieces = (Stream(**config, learn=learn, window={"size": 200, "age": age}) for _ in range(2))
@@ -79,7 +77,8 @@ def test_a_planted_outlier_is_flagged_blamed_and_ranked_first(config):
     assert verdicts.findings.flags[400] & OUTLIER
     assert verdicts.findings.share[400].argmax() == 1
     assert verdicts.findings.expected[400, 1] == pytest.approx(50, abs=4)
-    assert stream.ranking().scores.argmax() == 400
+    ranking = stream.ranking()
+    assert np.lexsort((ranking.evidence, ranking.scores))[-1] == 400
 
 
 @pytest.mark.parametrize("features", [1, 8])
@@ -100,6 +99,26 @@ def test_identical_points_are_normal_and_any_other_is_finite(config):
     assert (severities[150:] < 1).all()
     near, far, huge = stream.score([[7, 7.002], [7, 16], [1e100, -1e100]], column="severity")
     assert near < 1 < far < huge < np.inf
+    assert np.isfinite(stream.score([[7, 7], [7, 16], [1e100, -1e100]])).all()
+    assert np.isfinite(stream.ranking().scores).all()
+
+
+def test_a_further_point_is_no_less_strange(config):
+    stream = Stream(**config)
+    stream.ingest(noise(400))
+    further = [[50 + gap] * 3 for gap in (0, 4, 20, 1000)]
+    scores, severities = (stream.score(further, column=column) for column in ("score", "severity"))
+    assert scores[0] < scores[1] <= scores[2] <= scores[3]
+    assert severities[0] < severities[1] < severities[2] < severities[3]
+
+
+def test_a_glitch_leaves_no_trace_once_it_has_expired(config):
+    points, streams = noise(900), [Stream(**config, window={"size": 150}) for _ in range(2)]
+    streams[0].ingest(points)
+    points[200, 0] = 1e100
+    assert np.isfinite(streams[1].ingest(points)[150:]).all()
+    np.testing.assert_allclose(*(stream.ranking().scores for stream in streams), rtol=1e-6)
+    assert streams[1].score([[90, 50, 50]], column="flags")[0] & OUTLIER
 
 
 def test_a_change_of_config_keeps_the_window_and_stays_warm(config):

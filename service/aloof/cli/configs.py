@@ -3,19 +3,17 @@
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import click
 
 from aloof.cli.console import in_option_words, printable
 from aloof.cli.options import COMPARED, FLAGS, LISTS, SINGLE
 from aloof.engine.config import Config
-from aloof.engine.detectors import AnyDetector
+from aloof.engine.detectors import DETECTORS
 from aloof.formats.json_bodies import parse_json
 from aloof.formats.read import looks_like_json
 from aloof.model.errors import AloofError
-
-_DETECTORS = {get_args(kind.model_fields["name"].annotation)[0]: kind for kind in get_args(get_args(AnyDetector)[0])}
 
 
 class Candidate(NamedTuple):
@@ -30,8 +28,8 @@ def candidates(options: dict[str, Any], kind: str, excluded: str | None = None) 
     fixed |= {name: options[name] for name in SINGLE if options[name] is not None}
     varied = {name: values for name in COMPARED if (values := _values(options[name]))}
     for name in varied.get("detector", ()):
-        if name not in _DETECTORS:
-            raise click.BadParameter(f"{name!r} is not one of {', '.join(_DETECTORS)}.", param_hint="--detector")
+        if name not in DETECTORS:
+            raise click.BadParameter(f"{name!r} is not one of {', '.join(DETECTORS)}.", param_hint="--detector")
     found: dict[str, Candidate] = {}
     unused = set(varied)
     texts = _values(options["config"])
@@ -78,7 +76,7 @@ def _combinations(varied: dict[str, list[Any]], base: Config) -> Iterator[dict[s
     """Each without the flags that mean nothing to its detector."""
     for values in product(*varied.values()):
         flags = dict(zip(varied, values, strict=True))
-        known = _DETECTORS[flags.get("detector", base.detector.name)].model_fields
+        known = DETECTORS[flags.get("detector", base.detector.name)].model_fields
         yield {name: value for name, value in flags.items() if name in known or name not in ("k", "metric")}
 
 

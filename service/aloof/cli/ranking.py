@@ -23,7 +23,8 @@ def run(file: str, top: int, every_row: bool, options: dict[str, Any]) -> None:
     with session([file], options) as (source,), refusals(source.name):
         recording = read_aloud(source, config)
         with progress_bar("Ranking") as progress:
-            scores, notes = rank_rows(recording, config if states_window else holding_all(recording, config), progress)
+            config = config if states_window else holding_all(recording, config)
+            scores, evidence, notes = rank_rows(recording, config, progress)
         for note in notes:
             say(note)
         ranked = np.count_nonzero(~np.isnan(scores))
@@ -31,7 +32,7 @@ def run(file: str, top: int, every_row: bool, options: dict[str, Any]) -> None:
         if ranked < len(recording):
             unranked = counted(len(recording) - int(ranked), "row")
             say(f"No score for {unranked}: without values, outside the window, or with too few others to compare.")
-        order = np.argsort(-scores, kind="stable")
+        order = np.lexsort((-evidence, -scores))
         strangest = order[: min(top, ranked)]
         if options["plot"]:
             from aloof.files.plots.ranking import draw_ranking

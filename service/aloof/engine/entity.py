@@ -218,7 +218,7 @@ class Entity:
     def rank(self) -> Ranking:
         """Call this on a copy: it leaves the entity unfit for more."""
         window = self._window.state()
-        return Ranking(self.labels, window.seqs, window.times, self.features, window.columns.T, self._scorer.rank())
+        return Ranking(self.labels, window.seqs, window.times, self.features, window.columns.T, *self._scorer.rank())
 
     def _unused(self, point: dict[str, float]) -> dict[str, float]:
         return {name: value for name, value in point.items() if name not in self.features}

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from aloof.engine.jit import inlined
-from aloof.engine.window import TAIL, Members, show_neighbour
+from aloof.engine.jit import inlined, inner
+from aloof.engine.search import insert
+from aloof.engine.window import HEAD, TAIL, Members, show_neighbour
 from aloof.model.arrays import Floats, Slots
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings
 
@@ -27,3 +28,21 @@ def explain(members: Members, neighbours: Slots, weights: Floats, findings: Find
         share[feature] = share[feature] / blame if blame > 0.0 else 1 / len(share)
     for rank in range(min(len(neighbours), NEIGHBOURS_SHOWN)):
         show_neighbour(members, findings, row, rank, neighbours[rank])
+
+
+@inner
+def find_nearest(members: Members, weights: Floats, gaps: Floats, slots: Slots, distances: Floats) -> int:
+    """For detectors with no search of their own: list the probe's nearest members, and count them.
+
+    It measures the whole window, so it is for the few points that are to be explained. `gaps` has a place a member.
+    """
+    head, probe, held = members.marks[HEAD], members.marks[TAIL], 0
+    for at in range(probe - head):
+        gaps[at] = 0.0
+    for feature in range(len(weights)):
+        column, value = members.columns[feature][head:probe], members.columns[feature, probe]
+        for at in range(len(column)):
+            gaps[at] += min(abs(column[at] - value) * weights[feature], 1e150) ** 2
+    for at in range(probe - head):
+        held = insert(slots, distances, held, head + at, gaps[at])
+    return held

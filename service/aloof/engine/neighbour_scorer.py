@@ -13,7 +13,7 @@ from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, search,
 from aloof.engine.jit import as_argument, inlined, inner, kernel
 from aloof.engine.order import select
 from aloof.engine.scaling import Scaling, basis_if_due, measure
-from aloof.engine.scorer import ScorerState
+from aloof.engine.scorer import Ranks, ScorerState
 from aloof.engine.search import Scratch
 from aloof.engine.threshold import CALIBRATION, REMEMBERED, Threshold, observe
 from aloof.engine.window import (
@@ -124,12 +124,13 @@ class NeighbourScorer:
             start,
         )
 
-    def rank(self) -> Floats:
+    def rank(self) -> Ranks:
         span = self._window.span
         if len(self._window) <= self._graph.k:
-            return np.full(len(self._window), np.nan)
+            return Ranks.undefined(len(self._window))
         _rebuild(self._window.members, self._graph, self._scaling, self._scratch, span.start)
-        return self._score_members(np.arange(span.start, span.stop), calibrate=False)
+        scores = self._score_members(np.arange(span.start, span.stop), calibrate=False)
+        return Ranks(scores, scores)
 
     def slide(self, head: int, tail: int) -> None:
         graph, capacity = self._graph, self._window.capacity
@@ -276,7 +277,7 @@ def _run(
             if count(members) >= graph.k + graph.linked:
                 findings.score[row] = min(score(graph, listed), 1e300)
                 explain(members, graph.neighbours[listed][: graph.k], scaling.weights, findings, row)
-        judge(members, findings, row, threshold.level[0], warm_up)
+        judge(members, findings, row, findings.score[row] / threshold.level[0], warm_up)
         if points.read_only or not placed:
             continue
         learnt = offer(members, points, findings.flags[row], warm_up)

@@ -13,7 +13,7 @@ from aloof.engine.jit import inlined, inner, kernel
 from aloof.engine.records_reference import NEIGHBOURS, SAMPLE, SMALLEST_GROUP, choose, evenly
 from aloof.engine.records_threshold import threshold_of
 from aloof.engine.scaling import METHODS, Scaling, measure
-from aloof.engine.scorer import ScorerState
+from aloof.engine.scorer import Ranks, ScorerState
 from aloof.engine.search import Scratch, nearest
 from aloof.engine.window import (
     HEAD,
@@ -100,12 +100,13 @@ class RecordsScorer:
             self._fit(*(spans[WANTED] + members.marks[HEAD] - members.marks[LEFT]))
             spans[FITTED] = spans[WANTED]
 
-    def rank(self) -> Floats:
+    def rank(self) -> Ranks:
         span = self._window.span
         if len(self._window) < 2:
-            return np.full(len(self._window), np.nan)
+            return Ranks.undefined(len(self._window))
         self._fit(span.start, span.stop)
-        return self._scores(np.arange(span.start, span.stop))
+        scores = self._scores(np.arange(span.start, span.stop))
+        return Ranks(scores, scores)
 
     def _fit(self, first: int, last: int) -> None:
         columns = self._window.members.columns
@@ -237,7 +238,7 @@ def _run(
         if placed and count(members) >= 2:
             findings.score[row] = _score(members.columns, model, members.marks[TAIL], len(model.slots))
             _explain(members, model, findings, row)
-        judge(members, findings, row, level, warm_up)
+        judge(members, findings, row, findings.score[row] / level, warm_up)
         if placed and not points.read_only and offer(members, points, findings.flags[row], warm_up):
             learn(members)
     return len(points.times)

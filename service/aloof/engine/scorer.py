@@ -1,16 +1,27 @@
 """What an entity asks of a detector."""
 
 from abc import abstractmethod
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from aloof.engine.window import Points, Window
+from aloof.model import limits
 from aloof.model.arrays import Bools, Floats
 from aloof.model.config import DetectorConfig, StreamConfig
 from aloof.model.verdicts import Findings
 
 ScorerState = dict[str, np.ndarray]
+
+
+class Ranks(NamedTuple):
+    scores: Floats
+    evidence: Floats
+    """Orders members with equal scores, such as counts. Higher is stranger."""
+
+    @classmethod
+    def undefined(cls, members: int) -> "Ranks":
+        return cls(*np.full((2, members), np.nan))
 
 
 class Scorer(Protocol):
@@ -24,7 +35,7 @@ class Scorer(Protocol):
     def slide(self, head: int, tail: int) -> None:
         """Follow the window, whose members have just moved from these slots to its start."""
 
-    def rank(self) -> Floats:
+    def rank(self) -> Ranks:
         """Score each member against the others. May leave the scorer unfit for anything else."""
 
     def state(self) -> ScorerState:
@@ -40,6 +51,10 @@ class Detector(DetectorConfig):
     @abstractmethod
     def scorer(self, config: StreamConfig, window: Window, factors: Floats, state: ScorerState | None) -> Scorer:
         """`factors` are the features' weights. With no state, the scorer takes what it can from the window."""
+
+    def most_features(self) -> int:
+        """More are refused, because the cost would explode."""
+        return limits.FIELDS
 
     def check(self, config: StreamConfig) -> None:
         """Raise ValueError if the rest of the config does not suit this detector."""

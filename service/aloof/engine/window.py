@@ -271,10 +271,10 @@ def place(members: Members, values: Floats, weights: Floats, scratch: Floats) ->
 
 
 @inlined
-def judge(members: Members, findings: Findings, row: int, threshold: float, warm_up: int) -> None:
-    """Turn the row's score into its severity and flags."""
+def judge(members: Members, findings: Findings, row: int, ratio: float, warm_up: int) -> None:
+    """Set the row's severity and flags. `ratio` is its score, or other evidence, over the threshold for that."""
     findings.progress[row] = min(members.marks[STREAK], warm_up)
-    severity = findings.score[row] / threshold * members.sensitivity
+    severity = ratio * members.sensitivity
     findings.severity[row] = 1e300 if severity > 1e300 else severity
     if members.marks[STREAK] >= warm_up and not np.isnan(severity):
         findings.flags[row] = SCORED | (OUTLIER if severity >= 1.0 else 0)

@@ -14,6 +14,8 @@ from aloof.model.errors import AloofError, InvalidInput
 class Ranks(NamedTuple):
     scores: Floats
     """By row. NaN for one that is not in its window at the end."""
+    evidence: Floats
+    """Orders rows with equal scores."""
     notes: list[str]
 
 
@@ -26,17 +28,18 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
         replay = Replay(fed, config).run(lambda share: progress(share / 2))
     except AloofError as error:
         raise recording.locate(error, int(order[error.row or 0])) from None
-    scores, done = np.full(len(recording), np.nan), 0
+    (scores, evidence), done = np.full((2, len(recording)), np.nan), 0
     for labels, rows in fed.entities().items():
         if (entity := replay.pipeline.awake([labels])[0]).members:
             ranking = entity.rank()
-            scores[order[rows[ranking.seqs]]] = ranking.scores
+            places = order[rows[ranking.seqs]]
+            scores[places], evidence[places] = ranking.scores, ranking.evidence
         done += len(rows)
         progress((1 + done / len(recording)) / 2)
     if np.isnan(scores).all():
         remedy = "Give more rows, name a detector with a lower --k, or shorten --group-by."
         raise InvalidInput("There are too few rows to compare each with its neighbours.", remedy)
-    return Ranks(scores, replay.notes())
+    return Ranks(scores, evidence, replay.notes())
 
 
 def holding_all(recording: Recording, config: Config) -> Config:

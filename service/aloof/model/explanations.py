@@ -26,7 +26,8 @@ def explanation_of(part: Verdicts, at: int) -> Explanation:
     ]
     if len(blamed) > FEATURES_SUMMARISED:
         clauses.append(f"and {len(blamed) - FEATURES_SUMMARISED} more")
-    return Explanation(features, neighbours, "; ".join(clauses))
+    p_value = findings.p_value.item(at)
+    return Explanation(features, neighbours, "; ".join(clauses), p_value if p_value == p_value else None)
 
 
 def _clause(feature: Blame, is_rate: bool, deviation: float | None) -> str:

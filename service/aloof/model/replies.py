@@ -38,12 +38,16 @@ class Neighbour(Struct):
     values: dict[str, float]
 
 
-class Explanation(Struct):
-    """The features most to blame, sorted by share, the nearest points, and a line for people."""
+class Explanation(Struct, omit_defaults=True):
+    """The features most to blame, sorted by share, the nearest points, and a line for people.
+
+    A detector that is a statistical test adds its `p_value`, which allows for the number of features.
+    """
 
     features: list[Blame]
     neighbours: list[Neighbour]
     summary: str
+    p_value: float | None = None
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):

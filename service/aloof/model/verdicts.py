@@ -38,10 +38,12 @@ class Findings(NamedTuple):
     neighbour_seqs: Ints
     """-1 where there is none."""
     neighbour_values: Floats
+    p_value: Floats
+    """From a statistical test, where the point is to be explained."""
 
     @classmethod
     def blank(cls, points: int, features: int) -> "Findings":
-        score, severity = np.full((2, points), np.nan)
+        score, severity, p_value = np.full((3, points), np.nan)
         expected, low, high, share, deviation = np.full((5, points, features), np.nan)
         return cls(
             score,
@@ -55,6 +57,7 @@ class Findings(NamedTuple):
             deviation,
             np.full((points, NEIGHBOURS_SHOWN), -1, np.int64),
             np.empty((points, NEIGHBOURS_SHOWN, features)),
+            p_value,
         )
 
     def part(self, rows: slice | Bools) -> "Findings":
@@ -112,3 +115,5 @@ class Ranking(Struct, frozen=True):
     features: tuple[str, ...]
     values: Floats
     scores: Floats
+    evidence: Floats
+    """Orders members with equal scores."""

@@ -115,11 +115,11 @@ async def read_ranking(
 
 
 def _strangest(entities: list[EntityCopy], config: Config, limit: int) -> tuple[list[Ranking], list[tuple[int, int]]]:
-    """The rankings, and the top members as (ranking, place in it). Equal scores go by entity and then by seq."""
+    """The rankings, and the top members as (ranking, place in it). Ties go by evidence, entity and seq."""
     rankings = [Entity(entity.labels, config, entity.state).rank() for entity in entities if entity.state]
     if not rankings:
         return [], []
     sizes = [len(ranking.scores) for ranking in rankings]
-    top = np.argsort(-np.concatenate([ranking.scores for ranking in rankings]), kind="stable")[:limit]
+    top = np.lexsort(-np.hstack([(ranking.evidence, ranking.scores) for ranking in rankings]))[:limit]
     owners = np.repeat(np.arange(len(sizes)), sizes)[top]
     return rankings, list(zip(owners.tolist(), (top - np.cumsum([0, *sizes])[owners]).tolist(), strict=True))

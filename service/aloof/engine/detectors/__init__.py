@@ -1,11 +1,21 @@
-"""The detectors that a config can name."""
+"""The detectors that a config can name. Importing one here registers it."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Union, get_args
 
 from pydantic import Field
 
-from aloof.engine.detectors.auto import Auto
-from aloof.engine.detectors.knn import Knn
-from aloof.engine.detectors.lof import Lof
+from aloof.engine.detectors.auto import Auto as Auto
+from aloof.engine.detectors.knn import Knn as Knn
+from aloof.engine.detectors.lof import Lof as Lof
+from aloof.engine.scorer import Detector
 
-AnyDetector = Annotated[Auto | Knn | Lof, Field(discriminator="name")]
+DETECTORS: dict[str, type[Detector]] = {
+    get_args(kind.model_fields["name"].annotation)[0]: kind
+    for kind in list(globals().values())
+    if isinstance(kind, type) and issubclass(kind, Detector) and kind is not Detector
+}
+
+if TYPE_CHECKING:
+    AnyDetector = Detector
+else:
+    AnyDetector = Annotated[Union[*DETECTORS.values()], Field(discriminator="name")]

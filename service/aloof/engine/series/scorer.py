@@ -6,7 +6,7 @@ import numpy as np
 
 from aloof.engine.jit import direct, inner, kernel
 from aloof.engine.scaling import basis_if_due
-from aloof.engine.scorer import ScorerState
+from aloof.engine.scorer import Ranks, ScorerState
 from aloof.engine.series.checks import NOVEL_ROW, check
 from aloof.engine.series.explain import explain, nearest_normal
 from aloof.engine.series.gauges import measure
@@ -151,11 +151,11 @@ class SeriesScorer:
             strange=slid(series.strange, *blocks),
         )
 
-    def rank(self) -> Floats:
+    def rank(self) -> Ranks:
         scores = np.full(len(self._window), np.nan)
         if len(scores) > 1:
             _rank(self._window.members, self._with_scratch(), scores)
-        return scores
+        return Ranks(scores, scores)
 
 
 def _blocks(capacity: int) -> int:
@@ -218,7 +218,7 @@ def score_rows(members: Members, series: Series, points: Points, findings: Findi
             take_readings(members, series, probe)
             if count(members):
                 _score(members, series, points.values[row], findings, row)
-        judge(members, findings, row, series.threshold, WARM_UP)
+        judge(members, findings, row, findings.score[row] / series.threshold, WARM_UP)
         outlier = findings.flags[row] & OUTLIER
         if placed and (outlier or points.explain):
             nearest_normal(members, series, probe, findings, row)
