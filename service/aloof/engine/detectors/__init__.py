@@ -5,8 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Union, get_args
 from pydantic import Field
 
 from aloof.engine.detectors.auto import Auto as Auto
+from aloof.engine.detectors.grubbs import Grubbs as Grubbs
 from aloof.engine.detectors.knn import Knn as Knn
 from aloof.engine.detectors.lof import Lof as Lof
+from aloof.engine.detectors.mahalanobis import Mahalanobis as Mahalanobis
+from aloof.engine.detectors.zscore import Zscore as Zscore
 from aloof.engine.scorer import Detector
 
 DETECTORS: dict[str, type[Detector]] = {
