@@ -6,9 +6,13 @@ from pydantic import Field
 
 from aloof.engine.detectors.auto import Auto as Auto
 from aloof.engine.detectors.grubbs import Grubbs as Grubbs
+from aloof.engine.detectors.isolation_forest import IsolationForest as IsolationForest
+from aloof.engine.detectors.kmeans import KMeans as KMeans
 from aloof.engine.detectors.knn import Knn as Knn
 from aloof.engine.detectors.lof import Lof as Lof
 from aloof.engine.detectors.mahalanobis import Mahalanobis as Mahalanobis
+from aloof.engine.detectors.one_class_svm import OneClassSvm as OneClassSvm
+from aloof.engine.detectors.outrank import OutRank as OutRank
 from aloof.engine.detectors.zscore import Zscore as Zscore
 from aloof.engine.scorer import Detector
 
