@@ -96,6 +96,7 @@ def test_a_stream_from_creation_to_deletion(client, network, name):
     assert client.send(name, []) == []
     assert client.configure(name, {"window": {"size": 20}}).members == 20
     assert len(client.ranking(name, limit=15)) == 15
+    assert client.diagnostics(name).dimension.linear == 1
     since = datetime.fromtimestamp(1002, UTC)
     assert [point.seq for point in client.history(name, start=since, end=1023)] == list(range(2, 24))
     assert [stream.seen for stream in client.streams() if stream.name == name] == [25]

@@ -20,6 +20,7 @@ from aloof.api.requests import (
     runtime_of,
     time_of,
 )
+from aloof.diagnostics.report import Diagnostics
 from aloof.engine.config import Config
 from aloof.formats.table import ReadOptions
 from aloof.model import limits, replies
@@ -90,6 +91,12 @@ async def rank_window(
 ) -> Response:
     """Score the window's members against each other, strangest first."""
     return Json(await runtime_of(request).streams.ranking(name, labels_of(having), min(limit, limits.WINDOW_SIZE)))
+
+
+@router.get("/{name}/diagnostics", responses=openapi.replying(Diagnostics))
+async def diagnose_window(request: Request, name: StreamName, having: Having = None) -> Response:
+    """Describe a window's data, and advise on the config. Of several entities, the fullest window is taken."""
+    return Json(await runtime_of(request).streams.diagnostics(name, labels_of(having)))
 
 
 @router.get("/{name}/history", responses=openapi.replying(replies.History))

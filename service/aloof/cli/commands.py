@@ -63,3 +63,20 @@ def evaluate(files: tuple[str], labels: tuple[str], learn_first: int | None, ran
     from aloof.cli import evaluating
 
     evaluating.run(files, labels * (len(files) // len(labels)), learn_first, ranked, options)
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--label", "having", multiple=True, metavar="NAME=VALUE", help="Choose an entity. Default: the largest.")
+@file_options(has_rows=False)
+def diagnose(file: str, having: tuple[str, ...], **options: Any) -> None:
+    """Describe the data, and advise on the detector, k and metric.
+
+    FILE is CSV, NDJSON, JSON or Parquet, or - for standard input. By default the kind is records, and the window holds
+    the whole file.
+    """
+    if not all("=" in label for label in having):
+        raise click.BadParameter("write it as NAME=VALUE, such as host=a.", param_hint="--label")
+    from aloof.cli import diagnosing
+
+    diagnosing.run(file, tuple(label.partition("=")[::2] for label in having), options)

@@ -73,16 +73,19 @@ def _flag_option(name: str, flag: Flag, several: bool) -> Callable[[F], F]:
     )
 
 
-def file_options(comparing: bool = False) -> Callable[[F], F]:
+def file_options(comparing: bool = False, has_rows: bool = True) -> Callable[[F], F]:
+    """A result without rows has no CSV form and no picture."""
+    forms = ["table", "json", "csv"] if has_rows else ["table", "json"]
+    plot: Callable[[F], F] = click.option(
+        "--plot",
+        type=click.Path(dir_okay=False, writable=True, path_type=Path),
+        callback=_picture,
+        metavar="FILE.png",
+        help="Also draw a picture.",
+    )
     options: list[Callable[[F], F]] = [
-        click.option("--format", "form", type=click.Choice(["table", "json", "csv"]), default="table"),
-        click.option(
-            "--plot",
-            type=click.Path(dir_okay=False, writable=True, path_type=Path),
-            callback=_picture,
-            metavar="FILE.png",
-            help="Also draw a picture.",
-        ),
+        click.option("--format", "form", type=click.Choice(forms), default="table"),
+        *([plot] if has_rows else []),
         click.option(
             "--config",
             multiple=comparing,

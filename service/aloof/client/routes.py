@@ -12,6 +12,7 @@ import msgspec
 from aloof.client.bodies import Points, bodies
 from aloof.client.errors import ClientError
 from aloof.client.transport import Transport
+from aloof.diagnostics.report import Diagnostics
 from aloof.model import replies
 from aloof.model.entity_replies import EntityInfo, EntityList
 
@@ -113,6 +114,10 @@ class Client:
     def ranking(self, stream: str, *, limit: int = 100, labels: Labels = None) -> list[replies.RankedPoint]:
         """The window's members, strangest first."""
         return self._get(replies.Ranked, _path(stream, "ranking"), limit=limit, label=_having(labels)).results
+
+    def diagnostics(self, stream: str, *, labels: Labels = None) -> Diagnostics:
+        """What the fullest matching window's data are like, with advice. `configure` takes an advice's `patch`."""
+        return self._get(Diagnostics, _path(stream, "diagnostics"), label=_having(labels))
 
     def history(
         self, stream: str, *, start: Time | None = None, end: Time | None = None, labels: Labels = None

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from aloof.diagnostics.diagnosis import diagnose
+from aloof.diagnostics.sample import copy_fullest
 from aloof.engine.config import Config
 from aloof.formats.batches import to_batch
 from aloof.formats.replies import results_of
@@ -145,6 +147,10 @@ class Streams:
         entities, config = await self._copy(name, having, with_state=True)
         ranked = await read_ranking(entities, config, limit, partial(self._store.fetch, name), self._workers)
         return await self._workers.run(partial(msgspec.json.encode, ranked))
+
+    async def diagnostics(self, name: str, having: Labels) -> bytes:
+        subject = await self.inspect(name, lambda state: copy_fullest(state.pipeline, having))
+        return msgspec.json.encode(await self._workers.engine("diagnose", partial(diagnose, subject)))
 
     async def history(self, name: str, having: Labels, query: HistoryQuery) -> bytes:
         entities, _ = await self._copy(name, having, with_state=False)

@@ -1,0 +1,1 @@
+"""What a window's data are like, and which settings suit them."""
