@@ -160,6 +160,8 @@ def test_settings_that_do_not_suit_the_data_get_patches(diagnosed, normal):
     assert patch("metric", rows[:, :1], detector={**KNN, "metric": "cosine"}) == {"detector": {"metric": "euclidean"}}
     assert patch("detector", rows, detector=KNN, kind="series") == {"detector": {"name": "auto"}}
     assert patch("detector", rows, kind="series") is None
+    assert patch("detector", rows, detector={"name": "outrank"}) == {"detector": {"name": "auto"}}
+    assert patch("detector", rows[:, [0, 0, 1]], detector={"name": "outrank"}) is None
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 25, 120])

@@ -93,6 +93,9 @@ def _detector(report: Diagnostics, config: Config) -> Iterator[Advice]:
             yield Advice("detector", "consider", "Keep auto, or use knn if that cluster is normal.", reason, patch)
         else:
             yield Advice("detector", "consider", "Use auto if that cluster is a fault.", reason, _TO_AUTO)
+    elif name == "outrank" and (noise := report.irrelevant_features):
+        reason = f"It looks at subsets of the features, which suits data with irrelevant ones: {_listed(noise)}."
+        yield Advice("detector", "keep", "Keep outrank.", reason)
     elif name == "auto":
         reason = "It is the best default on labelled tables, needs no k or metric, and suits what was measured here."
         yield Advice("detector", "keep", "Keep auto.", reason)
