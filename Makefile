@@ -3,7 +3,7 @@ DATA ?= ../shared/data
 BIN := .venv/bin
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: run test test-all lint format quality bench bench-fleet bench-memory redis
+.PHONY: run test test-all lint format quality bench bench-catalogue bench-fleet bench-memory redis
 
 run: .venv/installed  ## Serve on 127.0.0.1:8000 with the embedded store
 	$(BIN)/aloof serve
@@ -31,6 +31,9 @@ quality: .venv/installed  ## DATA is a folder with nab/, skab/ and tabular/
 bench: .venv/installed-bench redis
 	$(BIN)/python -m load_tests.speed
 	$(BIN)/python -m load_tests.against_river
+
+bench-catalogue: .venv/installed-bench
+	$(BIN)/python -m load_tests.catalogue
 
 bench-fleet: .venv/installed-bench redis
 	$(BIN)/python -m load_tests.remote_write

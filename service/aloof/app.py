@@ -1,8 +1,11 @@
 """Puts the service together, and serves it."""
 
 import socket
+import subprocess
+import sys
+import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import uvicorn
 from fastapi import FastAPI, Response
@@ -13,6 +16,7 @@ from aloof import __version__
 from aloof.api import controls, entities, events, health, incidents, intake, streams
 from aloof.api.errors import answer_errors_as_problems
 from aloof.api.openapi import add_schemas
+from aloof.engine.jit import CACHE_FOLDER
 from aloof.model.errors import Unavailable
 from aloof.settings import Settings
 from aloof.streams.runtime import Runtime
@@ -71,4 +75,17 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
-    _Server(create_app(settings), host, port).run()
+    app = create_app(settings)
+    threading.Thread(target=_compile_the_rest, args=(app.state.runtime,), daemon=True).start()
+    _Server(app, host, port).run()
+
+
+def _compile_the_rest(runtime: Runtime) -> None:
+    """Once for each cache, in a process of its own so that requests are not slowed. Any detector can do without."""
+    runtime.kernels_ready.wait()
+    with suppress(OSError):
+        (CACHE_FOLDER / "catalogue").touch(exist_ok=False)
+        command = ["nice", sys.executable, "-m", "aloof", "compile"]
+        subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False
+        )

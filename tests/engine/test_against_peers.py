@@ -1,3 +1,4 @@
+from math import gamma
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,16 @@ COLUMNS = {
     "elki_lof_k10_p3": {"name": "lof", "k": 10, "metric": "minkowski", "p": 3},
     "elki_lof_k10_p0.5": {"name": "lof", "k": 10, "metric": "minkowski", "p": 0.5},
     "numpy_lof_k10_cosine": {"name": "lof", "k": 10, "metric": "cosine"},
+    "numpy_cof_paper_k10": {"name": "cof", "k": 10},
+    "numpy_loop_paper_k10_lambda2": {"name": "loop", "k": 10, "lambda": 2},
 }
+# The column, and how it follows from the score.
+TRANSFORMED = [
+    ("elki_odin_k10", {"name": "odin", "k": 10}, lambda scores: (1 / scores - 1) / 10),
+    ("numpy_odin_mutual_k10", {"name": "odin", "k": 10, "mutual": True}, lambda scores: 1 / scores - 1),
+    ("elki_fastabod_k20", {"name": "abod", "k": 20}, lambda scores: scores**-4),
+    ("elki_abod", {"name": "abod", "k": None}, lambda scores: scores**-4),
+]
 
 
 def reference_rows(name):
@@ -30,11 +40,29 @@ def reference_rows(name):
 @pytest.mark.parametrize("name", ["mixed_density_3d", "subspace_10d"])
 @pytest.mark.parametrize("column", COLUMNS)
 def test_ranking_matches_the_reference(name, column):
+    check_ranking(name, column, COLUMNS[column])
+
+
+@pytest.mark.parametrize("name", ["mixed_density_3d", "subspace_10d"])
+@pytest.mark.parametrize(("column", "detector", "transform"), TRANSFORMED, ids=[it[0] for it in TRANSFORMED])
+def test_ranking_is_in_the_reverse_order_of_the_reference(name, column, detector, transform):
+    check_ranking(name, column, detector, transform)
+
+
+@pytest.mark.parametrize(("name", "features", "radius"), [("mixed_density_3d", 3, 1.0), ("subspace_10d", 10, 0.9)])
+def test_rankings_that_depend_on_the_file_match_the_reference(name, features, radius):
+    ball, others = np.pi ** (features / 2) / gamma(features / 2 + 1), len(reference_rows(name)) - 1
+    check_ranking(name, f"elki_db_r{radius}", {"name": "radius", "radius": radius})
+    check_ranking(name, "elki_knn_k10", {"name": "density", "k": 10}, lambda it: (10 * it / ball) ** (1 / features))
+    check_ranking(name, "elki_lof_k10_euclidean", {"name": "pinn", "k": 10, "dimensions": 2, "candidates": others})
+
+
+def check_ranking(name, column, detector, transform=np.asarray):
     rows = reference_rows(name)
-    stream = Stream.textbook(COLUMNS[column], len(rows))
+    stream = Stream.textbook(detector, len(rows))
     stream.ingest(np.vstack([rows[::-1] * 1.5, rows]))  # The first half expires.
     scores = np.genfromtxt(REFERENCE / f"{name}.scores.csv", delimiter=",", names=True, deletechars="")
-    np.testing.assert_allclose(stream.ranking().scores, scores[column], rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(transform(stream.ranking().scores), scores[column], rtol=1e-9, atol=1e-12)
 
 
 def refitted(window, point, k=20):

@@ -7,29 +7,39 @@ from tests.naive import neighbours as naive
 from tests.support.engine import Stream
 
 KINDS = [{"name": "lof"}, *({"name": "knn", "aggregate": how} for how in ("kth", "sum", "mean"))]
+OTHERS = [
+    {"name": "radius", "radius": 2.0},
+    {"name": "density"},
+    {"name": "odin"},
+    {"name": "odin", "mutual": True},
+    {"name": "cof"},
+    {"name": "loop", "lambda": 3.0},
+    {"name": "abod"},
+]
 
 
-def follow(detector, points, size, seconds=None, age=None, restart_at=(), rank_every=1):
+def follow(detector, points, size, seconds=None, age=None, restart_at=(), rank_every=1, atol=0):
     """Hold the engine to the twin after every point."""
     stream, twin = Stream.textbook(detector, size, age=age and f"{age}s"), naive.Window(size, age or np.inf)
+    detector = {**detector, "least": min(size - 1, 20 if detector["name"] == "abod" else 5)}
     for step, (time, point) in enumerate(zip(seconds or range(len(points)), np.array(points, float), strict=False)):
         twin.advance(time)
         expected = naive.score(detector, twin.points, point)
         if step:
-            np.testing.assert_allclose(stream.score([point], [time]), expected, rtol=1e-9)
-        np.testing.assert_allclose(stream.ingest([point], [time]), expected, rtol=1e-9)
+            np.testing.assert_allclose(stream.score([point], [time]), expected, rtol=1e-9, atol=atol)
+        np.testing.assert_allclose(stream.ingest([point], [time]), expected, rtol=1e-9, atol=atol)
         twin.learn(time, point)
         if step in restart_at:
             stream.restart()
         if step % rank_every == 0:
             ranking = stream.ranking()
             np.testing.assert_array_equal(ranking.values, twin.points)
-            np.testing.assert_allclose(ranking.scores, naive.score(detector, twin.points), rtol=1e-9)
+            np.testing.assert_allclose(ranking.scores, naive.score(detector, twin.points), rtol=1e-9, atol=atol)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@pytest.mark.parametrize("kind", [*KINDS, *OTHERS], ids=str)
+@settings(max_examples=25, derandomize=True, deadline=None, database=None)
 @given(
-    kind=st.sampled_from([KINDS[0], *KINDS]),
     metric=st.sampled_from(["euclidean", "manhattan", "chebyshev"]),
     k=st.integers(1, 4),
     spare=st.integers(1, 14),
@@ -41,8 +51,27 @@ def follow(detector, points, size, seconds=None, age=None, restart_at=(), rank_e
     restart_at=st.sets(st.integers(0, 44), max_size=3),
 )
 def test_ties_duplicates_and_expiry(kind, metric, k, spare, points, offset, steps, age, restart_at):
-    detector = {**kind, "k": k, "metric": metric}
-    follow(detector, np.array(points) + offset, k + spare, np.cumsum(steps).tolist(), age, restart_at, rank_every=4)
+    k += 2 * (kind["name"] == "abod")
+    detector, points = {**kind, "k": k, "metric": metric}, np.array(points) + offset
+    follow(detector, points, k + spare, np.cumsum(steps).tolist(), age, restart_at, rank_every=4, atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "detector",
+    [
+        *({**kind, "k": 4} for kind in OTHERS),
+        *({"name": "radius", "k": 2, "radius": 0.7, "metric": metric} for metric in ("cosine", "chebyshev")),
+        {"name": "radius", "k": 2, "radius": 9.0, "metric": "minkowski", "p": 0.5},
+        {"name": "abod", "k": None},
+        {"name": "sampled_knn", "sample": 3, "rounds": 7},
+        {"name": "pinn", "k": 3, "dimensions": 2, "candidates": 6},
+        {"name": "pinn", "k": 3, "dimensions": 2, "candidates": 21, "metric": "manhattan"},
+    ],
+    ids=str,
+)
+def test_the_catalogue_over_many_slides(detector):
+    points = np.random.default_rng(1).normal(size=(200, 4)) + np.linspace(0, 6, 200)[:, None]
+    follow(detector, points, size=22, restart_at={120}, rank_every=60, atol=1e-14)
 
 
 @pytest.mark.parametrize("kind", KINDS[:2], ids=["lof", "knn"])

@@ -25,6 +25,9 @@ class Config(StreamConfig):
     @model_validator(mode="after")
     def _suits_detector(self) -> Self:
         self.detector.check(self)
+        project, most = self.features.project, self.detector.most_features()
+        if project and project.dimensions and project.dimensions > most:
+            raise ValueError(f"features.project.dimensions is at most {most:,} for {self.detector.name} as it is set")
         return self
 
     @classmethod
@@ -49,7 +52,7 @@ class Config(StreamConfig):
 
 def _settings_of(name: object) -> set[str]:
     try:
-        return set(type(Config.model_validate({"detector": {"name": name}}).detector).model_fields)
+        return set(Config.model_validate({"detector": {"name": name}}).detector.model_dump())
     except ValidationError:
         return set()  # Reading the whole config says what is wrong.
 

@@ -112,6 +112,16 @@ def reach(space: Space, slot: int, exact: float) -> np.float32:
     return np.float32(length * length + 1e-36 if space.norm == EUCLIDEAN else length)
 
 
+@inlined
+def surely_within(space: Space, slot: int, exact: float) -> np.float32:
+    """The other way round: a rough figure below this belongs to a member within that exact distance."""
+    length = np.sqrt(2 * exact) if space.metric == COSINE else exact
+    length = min(length, 1e-3 * _ROUGH_LIMIT) * (1 - (len(space.weights) + 8) * 4 * _ROUNDING) - space.slack[slot]
+    if space.metric == MINKOWSKI or length < 1e-15 or space.slack[slot] > _ROUNDING * _ROUGH_LIMIT:
+        return np.float32(0)
+    return np.float32(length * length if space.norm == EUCLIDEAN else length)
+
+
 @rough_arithmetic
 def _fold(norm: int, total: np.float32, gap: np.float32) -> np.float32:
     if norm == EUCLIDEAN:

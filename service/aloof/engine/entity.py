@@ -1,6 +1,7 @@
 """One entity of a stream: its window, its detector's state, and the features that they are about."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -12,10 +13,11 @@ from aloof.engine.counters import Counters
 from aloof.engine.crowd import Steady
 from aloof.engine.incidents import Tracker
 from aloof.engine.pins import Pin
+from aloof.engine.projected_scorer import ProjectedScorer
 from aloof.engine.roster import Roster, in_order
 from aloof.engine.rows import Rows
 from aloof.engine.rules import blame_of, hold_back, muted_by
-from aloof.engine.scorer import ScorerState
+from aloof.engine.scorer import Scorer, ScorerState, run_through
 from aloof.engine.series.scorer import SeriesScorer
 from aloof.engine.tracker_state import TrackerState
 from aloof.engine.window import FUTURE, SEEDING, STREAK, Points, Window, WindowState
@@ -83,7 +85,8 @@ class Entity:
         self._window = Window(config, state.window)
         weights = {field_key(name): weight for name, weight in config.features.weights.items()}
         factors = np.array([weights.get(field_key(name), 1.0) for name in self.features], np.float64)
-        self._scorer = config.detector.scorer(config, self._window, factors, state.scorer)
+        scorer = partial(ProjectedScorer, config.detector) if config.features.project else config.detector.scorer
+        self._scorer: Scorer = scorer(config, self._window, factors, state.scorer)
 
     def state(self) -> EntityState:
         learnt = self._roster.copy(), self._window.state(), self._scorer.state()
@@ -255,10 +258,10 @@ class Entity:
         return part
 
     def _run(self, points: Points, findings: Findings, done: int) -> None:
-        while (done := self._scorer.run(points, findings, done)) < len(points.times):
-            span, self.pin = self._window.span, None
-            self._window.slide()
-            self._scorer.slide(span.start, span.stop)
+        members = self._window.members
+        run_through(self._window, self._scorer, points, findings, done)
+        if self._window.members is not members:  # It has slid.
+            self.pin = None
 
     def _run_muted(self, points: Points, findings: Findings, muted: Bools) -> None:
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(muted)) + 1).tolist(), len(muted)]):
@@ -270,7 +273,8 @@ class Entity:
 def _meaning(config: Config) -> object:
     """The settings that a scorer's state depends on."""
     features = config.features
-    return config.kind, config.detector, features.scale, features.weights, config.alerting.threshold is None
+    shaping = features.scale, features.weights, features.project
+    return config.kind, config.detector, shaping, config.alerting.threshold is None
 
 
 def _columns(table: Floats, names: Sequence[str], features: Sequence[str]) -> Floats:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from aloof.engine.distances import Space, distance, reach, roughen
+from aloof.engine.distances import Space, distance, reach, roughen, scan, surely_within
 from aloof.engine.jit import inlined, inner
 from aloof.engine.scaling import UNCHANGED
 from aloof.engine.search import Scratch, insert, mark_within, measure_marked, nearest
 from aloof.engine.window import HEAD, TAIL
-from aloof.model.arrays import Floats, Floats32, Ints, Slots
+from aloof.model.arrays import Flags, Floats, Floats32, Ints, Slots
 
 FLAT_GAP = 1e-3
 """Stands in for the distance to the nearest distinct point when all members are equal."""
@@ -39,12 +39,25 @@ class Graph(NamedTuple):
     """The oldest of the first k entries. -1 for a list with fewer than k, or in a pile of copies."""
     k_distances: Floats
     """To the k-th neighbour or, in a pile of copies, to the nearest distinct point. So it is never 0."""
+    changed: Flags
+    """Set whenever a list changes. A formula that keeps notes clears it."""
     distinct: Slots
-    """For the first of a pile of copies: its nearest distinct member or -1, and the slot that the search reached."""
+    """For the first of a pile of copies: its nearest distinct member or -1, and the slot that the search reached.
+    Then, for any of the pile: a member that it outlasts, or -1."""
     scans: Floats32
     """Rough distances from the probe, and from the member being searched for."""
     reached: Ints
     """One number: how many members the probe's search left measured in the scratch, or -1 once those are stale."""
+
+
+@inlined
+def row_of(graph: Graph, slot: int) -> int:
+    return slot if graph.linked else 0
+
+
+@inlined
+def kth_distance(graph: Graph, slot: int) -> float:
+    return float(graph.distances[row_of(graph, slot), graph.k - 1])
 
 
 @inlined
@@ -58,6 +71,7 @@ def _oldest_of(slots: Slots) -> int:
 @inlined
 def _set_length(graph: Graph, slot: int, length: int) -> None:
     graph.lengths[slot], graph.k_distances[slot] = length, graph.distances[slot, graph.k - 1]
+    graph.changed[slot] = True
     settled = length >= graph.k and graph.k_distances[slot] > 0.0
     graph.oldest[slot] = _oldest_of(graph.neighbours[slot][: graph.k]) if settled else -1
 
@@ -69,10 +83,10 @@ def _set_radius(graph: Graph, slot: int, radius: float) -> None:
 
 
 @inner
-def search(graph: Graph, slot: int) -> int:
-    """Make the slot's list afresh, and return the row that holds it."""
+def search(graph: Graph, slot: int) -> None:
+    """Make the slot's list afresh."""
     head, tail = graph.marks[HEAD], graph.marks[TAIL]
-    row = slot if graph.linked else 0
+    row = row_of(graph, slot)
     slots, distances = graph.neighbours[row], graph.distances[row]
     rough = graph.scans[0 if slot == tail else 1][: tail - head]
     gates = graph.gates[head : tail if graph.linked and slot == tail else head]
@@ -81,7 +95,6 @@ def search(graph: Graph, slot: int) -> int:
     if graph.linked:
         _set_length(graph, slot, length)
         _set_radius(graph, slot, distances[-1] if length == len(slots) else np.inf)
-    return row
 
 
 @inlined
@@ -119,11 +132,11 @@ def settle(graph: Graph, slot: int) -> None:
     head = graph.marks[HEAD]
     if graph.oldest[slot] < head:
         length = _drop_expired(graph.neighbours[slot], graph.distances[slot], graph.lengths[slot], head)
-        if length < graph.k:
+        if length < graph.k and graph.radii[slot] < np.inf:
             search(graph, slot)
         else:
             _set_length(graph, slot, length)
-        if graph.k_distances[slot] == 0.0:
+        if graph.k_distances[slot] == 0.0 and graph.lengths[slot] >= graph.k:
             graph.k_distances[slot] = gap_around(graph, min(slot, graph.neighbours[slot, 0]))
 
 
@@ -141,13 +154,54 @@ def settle_neighbours(graph: Graph, slot: int) -> None:
 
 
 @inner
+def settle_all(graph: Graph) -> None:
+    """Of a member in a pile of copies, this only makes sure that the first k distances are 0."""
+    head, tail = graph.marks[HEAD], graph.marks[TAIL]
+    for slot in range(head, tail):
+        if graph.oldest[slot] < head and graph.distinct[slot, 2] < head:
+            settle(graph, slot)
+            other, wanted = tail, graph.k if kth_distance(graph, slot) == 0.0 else 0
+            while wanted:  # Its list holds the copies that expire first. The pile lasts as long as the latest k.
+                other -= 1
+                wanted -= other != slot and distance(graph.space, slot, other) == 0.0
+                graph.distinct[slot, 2] = other
+
+
+@inner
+def measure_reached(graph: Graph, slot: int) -> int:
+    """Leave in the scratch, with their distances, at least those members whose radius the slot is inside."""
+    head, tail = graph.marks[HEAD], graph.marks[TAIL]
+    if slot == tail and graph.reached[0] >= 0:
+        return int(graph.reached[0])
+    rough = graph.scans[0 if slot == tail else 1][: tail - head]
+    if slot < tail:
+        scan(graph.space.norm, graph.space.rough, slot, head, rough)
+    mark_within(graph.scratch.mask, rough, np.float32(-1.0), graph.gates[head:tail])
+    measured = measure_marked(graph.space, graph.scratch, slot, head, tail - head)
+    graph.reached[0] = measured if slot == tail else -1
+    return measured
+
+
+@inner
+def count_within(graph: Graph, slot: int, radius: float) -> int:
+    """The other members no further than this from the slot that was last searched for."""
+    head, tail, mask = graph.marks[HEAD], graph.marks[TAIL], graph.scratch.mask
+    rough, found = graph.scans[0 if slot == tail else 1][: tail - head], 0
+    inside, outside = surely_within(graph.space, slot, radius), reach(graph.space, slot, radius)
+    for at in range(len(rough)):
+        found += rough[at] < inside
+        mask[at] = (rough[at] >= inside) & (rough[at] <= outside)
+    for at in range(measure_marked(graph.space, graph.scratch, slot, head, len(rough))):
+        found += graph.scratch.picked[at] != slot and graph.scratch.gaps[at] <= radius
+    graph.reached[0] = -1
+    return found
+
+
+@inner
 def link_probe(graph: Graph) -> None:
     """Enter the probe in the lists that it belongs to. Call this after scoring, which may widen a radius."""
     head, tail = graph.marks[HEAD], graph.marks[TAIL]
-    if graph.reached[0] < 0:
-        mark_within(graph.scratch.mask, graph.scans[0][: tail - head], np.float32(-1.0), graph.gates[head:tail])
-        graph.reached[0] = measure_marked(graph.space, graph.scratch, tail, head, tail - head)
-    for at in range(graph.reached[0]):
+    for at in range(measure_reached(graph, tail)):
         slot, gap = graph.scratch.picked[at], graph.scratch.gaps[at]
         if gap < graph.radii[slot]:
             slots, distances, length = graph.neighbours[slot], graph.distances[slot], int(graph.lengths[slot])
@@ -168,7 +222,7 @@ def remeasure(graph: Graph, shrink: float) -> None:
     for slot in range(head, tail):
         roughen(graph.space, slot)
         if shrink != UNCHANGED:
-            graph.distinct[slot, 0], graph.distinct[slot, 1] = -1, 0
+            graph.distinct[slot, 0], graph.distinct[slot, 1], graph.distinct[slot, 2] = -1, 0, -1
         if graph.linked and shrink == UNCHANGED:
             _set_radius(graph, slot, graph.radii[slot])
         elif graph.linked:

@@ -127,7 +127,7 @@ class RecordsScorer:
         marks = members.marks.copy()
         marks[TAIL] = last
         scaling = Scaling(METHODS.index(self._scale), factors, np.zeros(len(factors)), factors.copy(), marks[:0])
-        _measure(scaling, members._replace(marks=marks), first, self._scratch)
+        measure(scaling, members._replace(marks=marks), first, self._scratch)
         return scaling.weights
 
     def _scores(self, slots: Ints) -> Floats:
@@ -143,11 +143,6 @@ class RecordsScorer:
 def _prepare(space: Space) -> None:
     for row in range(len(space.points)):
         roughen(space, row)
-
-
-@kernel
-def _measure(scaling: Scaling, members: Members, first: int, scratch: Floats) -> None:
-    measure(scaling, members, first, scratch)
 
 
 @inner

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.jit import inlined, inner
+from aloof.engine.jit import inlined, inner, kernel
 from aloof.engine.order import copy_into, quantile
 from aloof.engine.window import HEAD, LEFT, TAIL, Members, count
 from aloof.model.arrays import Floats, Ints
@@ -23,6 +23,8 @@ class Scaling(NamedTuple):
     """What a difference in each feature is multiplied by."""
     due: Ints
     """See `basis_if_due`."""
+    tolerance: float = 0.0
+    """A feature keeps its scale while that is right to within this share."""
 
 
 @inlined
@@ -74,7 +76,7 @@ def _centre_and_spread(values: Floats, method: int, scratch: Floats) -> tuple[fl
     return centre, max(spread, 1e-100) if spread > 0.0 else abs(centre) if abs(centre) > 1e-100 else 1.0
 
 
-@inner
+@kernel
 def measure(scaling: Scaling, members: Members, basis: int, scratch: Floats) -> float:
     """Scale by the members from `basis` on. Returns the least factor by which a weight changed, or UNCHANGED."""
     least, changed = np.inf, False
@@ -82,6 +84,8 @@ def measure(scaling: Scaling, members: Members, basis: int, scratch: Floats) -> 
         values = members.columns[feature, basis : members.marks[TAIL]]
         centre, spread = _centre_and_spread(values, scaling.method, scratch)
         weight = scaling.factors[feature] / spread
+        if abs(weight / scaling.weights[feature] - 1) < scaling.tolerance:
+            centre, weight = scaling.centres[feature], scaling.weights[feature]
         least = min(least, weight / scaling.weights[feature])
         changed |= weight != scaling.weights[feature] or centre != scaling.centres[feature]
         scaling.centres[feature], scaling.weights[feature] = centre, weight

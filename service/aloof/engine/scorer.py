@@ -45,6 +45,13 @@ class Scorer(Protocol):
         """The state for a window that has lost the members not `kept`, or None to start afresh from that window."""
 
 
+def run_through(window: Window, scorer: Scorer, points: Points, findings: Findings, done: int) -> None:
+    while (done := scorer.run(points, findings, done)) < len(points.times):
+        span = window.span
+        window.slide(len(points.times))
+        scorer.slide(span.start, span.stop)
+
+
 class Detector(DetectorConfig):
     """A detector's settings, which know how to make its scorer."""
 

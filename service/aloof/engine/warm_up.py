@@ -9,15 +9,17 @@ from msgspec.structs import replace
 from numba.core import event
 
 from aloof.engine.config import Config
+from aloof.engine.detectors import DETECTORS
 from aloof.engine.pipeline import Pipeline
 from aloof.model.batch import Batch
 from aloof.model.times import DAY, MINUTE
 
+_ROWS = 128
 _CONFIGS: list[dict[str, Any]] = [
     {},
-    {"kind": "records", "features": {"scale": "range"}},  # A scale by name takes one more kernel.
+    {"kind": "records"},
     {"detector": {"name": "lof"}},
-    *({"detector": {"name": "knn", "aggregate": aggregate}} for aggregate in ("kth", "sum", "mean")),
+    {"detector": {"name": "knn"}},
 ]
 
 
@@ -41,17 +43,32 @@ def announcing_compilation(announce: Callable[[], None]) -> AbstractContextManag
 
 
 def load_kernels(on_compiling: Callable[[], None] = lambda: None) -> None:
-    values = np.arange(32.0).reshape(-1, 1)
-    batch = Batch(0, np.arange(32), ("x_total",), values, [()], np.zeros(32, np.int32), {}, {})
+    """Those that most streams need."""
     with announcing_compilation(on_compiling):
         for config in _CONFIGS:
-            pipeline = Pipeline(Config.read(config))
-            pipeline.ingest(batch)
-            pipeline.awake([()])[0].rank()
+            _exercise(config, ("x_total",))
         _open_and_end_incidents()
-        fleet = Pipeline(Config.read({}))
+        fleet, hosts = Pipeline(Config.read({})), [(("host", str(at)),) for at in range(_ROWS)]
         for _ in range(2):
-            fleet.sweep(replace(batch, entities=[(("x", str(at)),) for at in range(32)], entity_of=np.arange(32)))
+            fleet.sweep(replace(_batch(("x_total",)), entities=list(hosts), entity_of=np.arange(_ROWS)))
+
+
+def load_catalogue() -> None:
+    for name in DETECTORS:
+        _exercise({"detector": {"name": name}}, ("x", "y"))
+    _exercise({"detector": {"name": "pinn", "dimensions": 1}}, ("x", "y"))
+    _exercise({"features": {"project": {}}}, ("x", "y"))
+
+
+def _batch(features: tuple[str, ...]) -> Batch:
+    values = np.random.default_rng(0).random((_ROWS, len(features))).cumsum(axis=0)
+    return Batch(0, np.arange(_ROWS), features, values, [()], np.zeros(_ROWS, np.int32), {}, {})
+
+
+def _exercise(config: dict[str, Any], features: tuple[str, ...]) -> None:
+    pipeline = Pipeline(Config.read(config))
+    pipeline.ingest(_batch(features))
+    pipeline.awake([()])[0].rank()
 
 
 def _open_and_end_incidents() -> None:

@@ -113,9 +113,9 @@ def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
     return array
 
 
-def most_slots(size: int) -> int:
-    """Small windows are cheap to slide, and there may be very many of them."""
-    return size + (size // 8 if size > 4096 else size // 64) + 64
+def most_slots(size: int, batch: int = 1) -> int:
+    """There may be very many small windows that get a point at a time. They are cheap to slide."""
+    return size + max(size // 8 if size > 4096 else size // 64, 2048 if 256 <= batch <= 2048 else 0) + 64
 
 
 class Window:
@@ -160,10 +160,10 @@ class Window:
         high = members.skips[self._skips_in_use().start, 2]
         return bool((high << 32 | members.ticks[members.marks[HEAD]]) + members.age <= max(time, members.marks[CLOCK]))
 
-    def slide(self) -> None:
+    def slide(self, batch: int = 1) -> None:
         """Make room. Memory follows the members, and the spare slots spread a slide's cost over many points."""
         members, span = self.members, self.span
-        move = span.start, span.stop, min(2 * len(self) + 64, most_slots(members.size))
+        move = span.start, span.stop, min(2 * len(self) + 64, most_slots(members.size, batch))
         skips = self._skips_in_use()
         used = skips.stop - skips.start
         self.members = members._replace(

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.config import Config
+from aloof.engine.detectors import SampledKnn
 from aloof.files.recording import Progress, Recording, unwatched
 from aloof.files.replay import Replay, sliced
 from aloof.model.arrays import Floats, Ints
 from aloof.model.errors import AloofError, InvalidInput
+from aloof.streams.admission import require_few_features
 
 
 class Ranks(NamedTuple):
@@ -25,9 +27,11 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
     if config.kind == "records" and not config.window.age and config.window.size >= max(map(len, entities.values())):
         fed, order = _fullest_first(recording)
     try:
-        replay = Replay(fed, config).run(lambda share: progress(share / 2))
+        replay = Replay(fed, _only_learning(config)).run(lambda share: progress(share / 8))
     except AloofError as error:
         raise recording.locate(error, int(order[error.row or 0])) from None
+    require_few_features(replay.pipeline.fields, config)
+    replay.pipeline.configure(config)
     (scores, evidence), done = np.full((2, len(recording)), np.nan), 0
     for labels, rows in fed.entities().items():
         if (entity := replay.pipeline.awake([labels])[0]).members:
@@ -35,11 +39,21 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
             places = order[rows[ranking.seqs]]
             scores[places], evidence[places] = ranking.scores, ranking.evidence
         done += len(rows)
-        progress((1 + done / len(recording)) / 2)
+        progress((1 + 7 * done / len(recording)) / 8)
     if np.isnan(scores).all():
         remedy = "Give more rows, name a detector with a lower --k, or shorten --group-by."
         raise InvalidInput("There are too few rows to compare each with its neighbours.", remedy)
     return Ranks(scores, evidence, replay.notes())
+
+
+def _only_learning(config: Config) -> Config:
+    """The replay's scores are not wanted, so the cheapest detector serves, unless they decide what is learnt."""
+    if config.learn != "all" or config.detector.name == "auto":
+        return config
+    cheapest = SampledKnn(name="sampled_knn", sample=1, rounds=1)
+    return config.model_copy(
+        update={"detector": cheapest, "features": config.features.model_copy(update={"project": None})}
+    )
 
 
 def holding_all(recording: Recording, config: Config) -> Config:

@@ -59,6 +59,27 @@ class DetectorConfig(Section):
     name: str
 
 
+class ProjectionConfig(Section):
+    method: Literal["pca", "random"] = "pca"
+    dimensions: int | None = Field(
+        None,
+        ge=1,
+        le=limits.FIELDS,
+        description="How many are left. By default `pca` keeps 95% of the variance.",
+    )
+    error: float | None = Field(
+        None, ge=0.01, lt=1, description="For `random`, in place of `dimensions`: how far squared distances may be off."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_size(self) -> Self:
+        if self.method == "pca" and self.error:
+            raise ValueError("error belongs to the method random")
+        if self.method == "random" and (self.error is None) == (self.dimensions is None):
+            raise ValueError("a random projection takes either dimensions or error")
+        return self
+
+
 class FeaturesConfig(Section):
     scale: Scale = Field("auto", description="How features are brought to one size. It follows the window.")
     include: FieldNames | None = Field(None, description="Only these fields are features. Default: every number.")
@@ -67,6 +88,7 @@ class FeaturesConfig(Section):
     weights: dict[FieldName, Annotated[float, Field(ge=1e-9, le=1e9)]] = Field(
         {}, max_length=limits.FIELDS, description="Factors on features after scaling. Default: 1."
     )
+    project: ProjectionConfig | None = Field(None, description="Reduces the scaled features to fewer dimensions.")
     missing: Literal["nearest", "refuse"] = Field(
         "nearest", description="Take a missing value from the nearest point in the window, or refuse the request."
     )

@@ -1,4 +1,4 @@
-"""Refuses batches that would swamp a stream with entities."""
+"""Refuses batches that would swamp a stream with entities, or its detector with features."""
 
 import re
 from itertools import islice
@@ -7,8 +7,9 @@ import numpy as np
 
 from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
-from aloof.model.batch import Batch, field_key
+from aloof.model.batch import Batch, Fields, field_key
 from aloof.model.errors import InvalidInput, TooLarge
+from aloof.model.roles import Roles
 
 SUSPECT_FROM = 100
 """How many values it takes to suspect a label."""
@@ -25,6 +26,8 @@ _FLEET = re.compile(
 
 def admit(batch: Batch, pipeline: Pipeline, entities: int) -> None:
     """`entities` counts those that take up room."""
+    if batch.new_fields:
+        require_few_features(pipeline.fields | batch.new_fields, pipeline.config)
     newcomers = [at for at, labels in enumerate(batch.entities) if labels not in pipeline.entities]
     if not newcomers:
         return
@@ -32,6 +35,18 @@ def admit(batch: Batch, pipeline: Pipeline, entities: int) -> None:
         _refuse_ever_new_label(batch, pipeline, newcomers[-1])
     if (room := max(pipeline.config.max_entities - entities, 0)) < len(newcomers):
         raise _too_many_entities(batch, newcomers[room], pipeline.config)
+
+
+def require_few_features(fields: Fields, config: Config) -> None:
+    if len(fields) > (most := config.detector.most_features()) and not config.features.project:
+        roles = Roles(config)
+        if (features := sum(roles.of(key, field.role) == "feature" for key, field in fields.items())) > most:
+            raise InvalidInput(
+                f"The cost of {config.detector.name} explodes with many features. As it is set it takes {most:,}, "
+                f"and there are {features:,}.",
+                "Choose some with features.include, reduce them with features.project, or name another detector.",
+                field="detector",
+            )
 
 
 def admit_for_scoring(batch: Batch, config: Config) -> None:

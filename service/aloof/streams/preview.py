@@ -23,7 +23,7 @@ from aloof.model.errors import InvalidInput, TooLarge
 from aloof.model.history import Run
 from aloof.model.replies import PastPoint, Preview, Replay
 from aloof.model.verdicts import OUTLIER, RULE, Verdicts
-from aloof.streams.admission import admit_for_scoring
+from aloof.streams.admission import admit_for_scoring, require_few_features
 from aloof.streams.controls import entities_having
 from aloof.streams.reading import EntityCopy, Fetch, copy_entities, opened
 from aloof.streams.state import StreamState
@@ -59,6 +59,7 @@ class _Stretch(NamedTuple):
 def plan_trial(state: StreamState, patch: object, having: Labels, with_results: bool) -> Trial:
     present = state.pipeline.config
     proposed = present.patched(patch)
+    require_few_features(state.pipeline.fields, proposed)
     if proposed.features.time != present.features.time:
         raise InvalidInput("A preview keeps the points' times.", "Leave this setting out.", field="features.time")
     chosen = [state.pipeline.entities[labels] for labels in entities_having(state, having)]

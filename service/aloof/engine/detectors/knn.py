@@ -3,27 +3,19 @@
 from typing import Literal
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph
+from aloof.engine.graph import Graph, kth_distance
 from aloof.engine.jit import formula
-from aloof.engine.neighbour_scorer import Formula
+from aloof.engine.neighbours.formula import Aids, Formula
 
 
 @formula
-def kth(graph: Graph, row: int) -> float:
-    return float(graph.distances[row, graph.k - 1])
-
-
-@formula
-def total(graph: Graph, row: int) -> float:
-    distances = 0.0
-    for rank in range(graph.k):
-        distances += graph.distances[row, rank]
-    return distances
-
-
-@formula
-def mean(graph: Graph, row: int) -> float:
-    return total(graph, row) / graph.k
+def score(graph: Graph, aids: Aids, slot: int) -> float:
+    divisor, total = aids.settings[0], 0.0
+    if not divisor:
+        return kth_distance(graph, slot)
+    for distance in graph.distances[0]:
+        total += distance
+    return float(total / divisor)
 
 
 class Knn(NeighbourDetector):
@@ -32,6 +24,6 @@ class Knn(NeighbourDetector):
     name: Literal["knn"]
     aggregate: Literal["kth", "sum", "mean"] = "kth"
 
-    def formula(self) -> Formula:
-        score = {"kth": kth, "sum": total, "mean": mean}[self.aggregate]
-        return Formula(score, linked=False, distances=self.k if self.aggregate == "sum" else 1)
+    def formula(self, features: int, window: int) -> Formula:
+        divisor = {"kth": 0, "sum": 1, "mean": self.k}[self.aggregate]
+        return Formula(score, self.k, settings=(divisor,), distances=self.k if self.aggregate == "sum" else 1)

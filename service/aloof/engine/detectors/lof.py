@@ -7,7 +7,7 @@ import numpy as np
 from aloof.engine.detectors.base import NeighbourDetector
 from aloof.engine.graph import Graph, settle_neighbours
 from aloof.engine.jit import formula, inlined
-from aloof.engine.neighbour_scorer import Formula
+from aloof.engine.neighbours.formula import Aids, Formula
 
 
 @inlined
@@ -20,7 +20,7 @@ def mean_reach(graph: Graph, slot: int) -> float:
 
 
 @formula
-def score(graph: Graph, slot: int) -> float:
+def score(graph: Graph, aids: Aids, slot: int) -> float:
     if graph.distances[slot, graph.k - 1] == 0.0:
         return 1.0  # A point with k copies is exactly as dense as its neighbours.
     reach, factor = mean_reach(graph, slot), 0.0
@@ -34,5 +34,5 @@ class Lof(NeighbourDetector):
 
     name: Literal["lof"]
 
-    def formula(self) -> Formula:
-        return Formula(score, linked=True, floor=2.0)
+    def formula(self, features: int, window: int) -> Formula:
+        return Formula(score, self.k, linked=True, floor=2.0)

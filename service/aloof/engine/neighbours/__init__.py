@@ -1,0 +1,1 @@
+"""Detectors that are formulas over the neighbour graph."""

@@ -1,0 +1,180 @@
+"""Runs any formula over the neighbour graph: scales, searches, scores, judges and learns."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aloof.engine.distances import COSINE, roughen, to_direction
+from aloof.engine.explanation import explain
+from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, row_of, search, settle
+from aloof.engine.jit import direct, inlined, inner, kernel
+from aloof.engine.neighbours.formula import Aids, Score
+from aloof.engine.order import select
+from aloof.engine.projection import project
+from aloof.engine.scaling import Scaling, basis_if_due, measure
+from aloof.engine.threshold import Threshold, observe
+from aloof.engine.window import HEAD, TAIL, Members, Points, advance, count, has_room, judge, learn, offer, place
+from aloof.model.arrays import Floats, Ints, Slots
+from aloof.model.verdicts import SCORED, Findings
+
+
+class Rules(NamedTuple):
+    """See `Formula`."""
+
+    k: int
+    least_members: int
+    warm_up: int
+    distances: int
+    sample: int
+    shortest: float
+
+
+@inlined
+def _embed(members: Members, graph: Graph, aids: Aids, scaling: Scaling, slot: int) -> None:
+    point, is_angle = aids.whole.points[slot], aids.whole.metric == COSINE
+    for feature in range(len(scaling.weights)):
+        point[feature] = members.columns[feature, slot]
+        if is_angle:
+            point[feature] = (point[feature] - scaling.centres[feature]) * scaling.weights[feature]
+    if is_angle:
+        to_direction(point)
+    if len(aids.projection):
+        project(point, aids.whole.origin, aids.whole.weights, aids.projection, graph.space.points[slot])
+    if len(aids.notes):
+        aids.notes[slot, 0] = 0.0
+
+
+@inner
+def _reproject(members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, shrink: float) -> None:
+    """Follow a change of scale. A `shrink` of 0 starts from nothing."""
+    head, tail, space = members.marks[HEAD], members.marks[TAIL], graph.space
+    if shrink == 0.0:
+        for slot in range(head, tail):
+            _embed(members, graph, aids, scaling, slot)
+    sample = scratch[: min(tail - head, 31)]
+    for axis in range(len(space.origin) if tail > head else 0):
+        for at in range(len(sample)):
+            sample[at] = space.points[head + at * (tail - head) // len(sample), axis]
+        space.origin[axis] = select(sample, len(sample) // 2)
+    remeasure(graph, shrink)
+    aids.memo[0] = np.nan
+
+
+@inner
+def _rescale(members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, basis: int) -> None:
+    least = measure(scaling, members, basis, scratch)
+    is_unbounded = aids.whole.metric == COSINE or len(aids.projection) > 0  # Their distances may shrink by any factor.
+    _reproject(members, graph, aids, scaling, scratch, 0.0 if is_unbounded and least > 0.0 else least)
+
+
+@inlined
+def _follow_window(
+    members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, read_only: bool
+) -> None:
+    basis = basis_if_due(members, scaling.due, read_only)
+    if basis >= 0:
+        _rescale(members, graph, aids, scaling, scratch, basis)
+
+
+@kernel
+def rebuild(members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, basis: int) -> None:
+    """Make the graph from the window, scaled by the members from `basis` on or, at -1, as the stream would."""
+    if basis < 0:
+        basis = basis_if_due(members, scaling.due, False)
+    if basis >= 0:
+        measure(scaling, members, basis, scratch)
+    _reproject(members, graph, aids, scaling, scratch, 0.0)
+
+
+@inlined
+def _apply(score: Score, graph: Graph, aids: Aids, slot: int) -> tuple[float, float]:
+    aids.evidence[0], aids.chosen[0] = np.nan, 0
+    found = min(score(graph, aids, slot), 1e300)
+    return found, found if np.isnan(aids.evidence[0]) else min(aids.evidence[0], 1e300)
+
+
+@inlined
+def _list_of(graph: Graph, aids: Aids, slot: int) -> tuple[Slots, int]:
+    return (aids.nearest, aids.chosen[0]) if aids.chosen[0] else (graph.neighbours[row_of(graph, slot)], graph.k)
+
+
+@inlined
+def _calibrate(
+    graph: Graph, nearest: int, evidence: float, rules: Rules, threshold: Threshold, scratch: Floats
+) -> None:
+    # Copies score 0, which would make an outlier of every rare value. A few steps between values stand in.
+    evidence = evidence if evidence > 0.0 else 3 * rules.distances * gap_around(graph, nearest)
+    neighbourhoods = float(rules.sample) if rules.sample else (graph.marks[TAIL] - graph.marks[HEAD]) / rules.k
+    observe(threshold, evidence, neighbourhoods ** (1 / len(graph.space.weights)), scratch)
+
+
+@kernel
+def score_members(
+    graph: Graph,
+    aids: Aids,
+    score: Score,
+    rules: Rules,
+    threshold: Threshold,
+    scratch: Floats,
+    slots: Ints,
+    ranks: Floats,
+    calibrate: bool,
+) -> None:
+    for at, slot in enumerate(slots):
+        if graph.linked:
+            settle(graph, slot)
+        elif not rules.sample:
+            search(graph, slot)
+        ranks[0, at], ranks[1, at] = _apply(score, graph, aids, slot)
+        if calibrate:
+            _calibrate(graph, _list_of(graph, aids, slot)[0][0], ranks[1, at], rules, threshold, scratch)
+
+
+@direct
+@kernel
+def run(
+    members: Members,
+    graph: Graph,
+    aids: Aids,
+    score: Score,
+    rules: Rules,
+    scaling: Scaling,
+    threshold: Threshold,
+    scratch: Floats,
+    points: Points,
+    findings: Findings,
+    start: int,
+) -> int:
+    for row in range(start, len(points.times)):
+        if not has_room(members, 1):
+            return row
+        advance(members, points, row)
+        if members.age:
+            _follow_window(members, graph, aids, scaling, scratch, points.read_only)
+        probe, evidence, nearest = members.marks[TAIL], np.nan, 0
+        placed = place(members, points.values[row], scaling.weights, scratch)
+        if placed:
+            _embed(members, graph, aids, scaling, probe)
+            roughen(graph.space, probe)
+            if not rules.sample:
+                search(graph, probe)
+            if count(members) >= rules.least_members:
+                findings.score[row], evidence = _apply(score, graph, aids, probe)
+                neighbours, length = _list_of(graph, aids, probe)
+                explain(members, neighbours[:length], scaling.weights, findings, row)
+                nearest = neighbours[0]
+        level = threshold.level[0]
+        ratio = findings.score[row] / level if threshold.fixed else evidence / max(level, rules.shortest)
+        judge(members, findings, row, ratio if level == level else np.nan, rules.warm_up)
+        if points.read_only or not placed:
+            continue
+        learnt = offer(members, points, findings.flags[row], rules.warm_up)
+        if points.learning and not np.isnan(evidence) and (learnt or not findings.flags[row] & SCORED):
+            _calibrate(graph, nearest, evidence, rules, threshold, scratch)
+        if learnt:
+            graph.distinct[probe, 0], graph.distinct[probe, 1], graph.distinct[probe, 2] = -1, 0, -1
+            if graph.linked:
+                link_probe(graph)
+            learn(members)
+            _follow_window(members, graph, aids, scaling, scratch, points.read_only)
+    return len(points.times)

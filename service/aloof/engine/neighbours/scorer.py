@@ -1,0 +1,160 @@
+"""Holds an entity's neighbour graph, scale and threshold."""
+
+from typing import Any
+
+import numpy as np
+
+from aloof.engine.distances import COSINE, EUCLIDEAN, Space, metric_and_norm
+from aloof.engine.graph import Graph
+from aloof.engine.jit import as_argument
+from aloof.engine.neighbours import kernels
+from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.projection import STEADY, random_matrix
+from aloof.engine.scaling import METHODS, Scaling
+from aloof.engine.scorer import Ranks, ScorerState
+from aloof.engine.search import Scratch
+from aloof.engine.threshold import CALIBRATION, REMEMBERED, Threshold
+from aloof.engine.window import Points, Window, slid
+from aloof.model.arrays import Bools, Floats, Ints
+from aloof.model.config import StreamConfig
+from aloof.model.verdicts import Findings
+
+_BY_LIST = ("neighbours", "distances", "lengths", "radii", "gates", "oldest", "k_distances", "changed")
+
+
+class NeighbourScorer:
+    def __init__(
+        self,
+        formula: Formula,
+        metric: str,
+        p: float,
+        config: StreamConfig,
+        window: Window,
+        factors: Floats,
+        state: ScorerState | None,
+    ) -> None:
+        self._window, fixed = window, config.alerting.threshold
+        self.warm_up = formula.least_members + (0 if fixed else CALIBRATION)
+        self._rules = kernels.Rules(
+            formula.k, formula.least_members, self.warm_up, formula.distances, formula.sample, float(formula.shortest)
+        )
+        # Angles are taken as they come, unless the config asks for a scale.
+        method = "none" if (config.features.scale, metric) == ("auto", "cosine") else config.features.scale
+        # With an age, a point that is only scored may change the scale, and the next must find no trace of that.
+        tolerance = STEADY if formula.dimensions and metric != "cosine" and not config.window.age else 0.0
+        centres, due = np.zeros(len(factors)), np.array([-1, 0])
+        self._scaling = Scaling(METHODS.index(method), factors, centres, factors.copy(), due, tolerance)
+        self._threshold = Threshold.untrained(fixed, formula.floor * (1 + 2 / max(1, len(factors))))
+        for name, array in self._kept().items() if state else ():
+            array[:] = state[name]  # type: ignore[index]
+        if fixed:
+            self._threshold.level[0] = fixed
+        self._graph, self._aids = _empty(formula, metric, p, window, self._scaling)
+        self._scratch = np.empty(max(window.capacity, REMEMBERED))
+        self._score: Any = as_argument(formula.score, self._graph, self._aids, 0)
+        kernels.rebuild(window.members, self._graph, self._aids, self._scaling, self._scratch, -1)
+        if state is None and len(window) > formula.k:
+            # So that a change of detector or features needs no new warm-up.
+            self._score_members(np.linspace(0, len(window) - 1, 4 * CALIBRATION).astype(np.int64), calibrate=True)
+
+    def _kept(self) -> ScorerState:
+        scaling, threshold = self._scaling, self._threshold
+        return {
+            "centres": scaling.centres,
+            "weights": scaling.weights,
+            "due": scaling.due,
+            "level": threshold.level,
+            "scores": threshold.scores,
+            "counts": threshold.counts,
+        }
+
+    def state(self) -> ScorerState:
+        return {name: array.copy() for name, array in self._kept().items()}
+
+    def without(self, kept: Bools) -> ScorerState | None:
+        return None
+
+    def _score_members(self, slots: Ints, calibrate: bool) -> Ranks:
+        scoring, ranks = (self._graph, self._aids, self._score, self._rules), np.empty((2, len(slots)))
+        kernels.score_members(*scoring, self._threshold, self._scratch, slots, ranks, calibrate)
+        return Ranks(*ranks)
+
+    def run(self, points: Points, findings: Findings, start: int) -> int:
+        scoring = self._graph, self._aids, self._score, self._rules, self._scaling, self._threshold
+        return kernels.run(self._window.members, *scoring, self._scratch, points, findings, start)
+
+    def rank(self) -> Ranks:
+        span, scaling = self._window.span, self._scaling._replace(tolerance=0.0)
+        if len(self._window) <= self._rules.k:
+            return Ranks.undefined(len(self._window))
+        kernels.rebuild(self._window.members, self._graph, self._aids, scaling, self._scratch, span.start)
+        return self._score_members(np.arange(span.start, span.stop), calibrate=False)
+
+    def slide(self, head: int, tail: int) -> None:
+        graph, aids, capacity = self._graph, self._aids, self._window.capacity
+        move, space = (head, tail, capacity), graph.space
+        space = space._replace(
+            points=slid(space.points, *move), rough=slid(space.rough, *move, axis=1), slack=slid(space.slack, *move)
+        )
+        whole = aids.whole._replace(points=slid(aids.whole.points, *move)) if len(aids.projection) else space
+        graph = graph._replace(space=space, distinct=np.full((capacity, 3), -1, np.int32))
+        aids = aids._replace(whole=whole)
+        if graph.linked:
+            graph = graph._replace(**{name: slid(getattr(graph, name), *move) for name in _BY_LIST})
+            graph.neighbours[: tail - head] -= head
+            graph.oldest[: tail - head] -= head
+        if len(aids.notes):
+            aids = aids._replace(notes=slid(aids.notes, *move), by_slot=np.full(capacity, np.nan))
+        if graph.scans.shape[1] != capacity:
+            scratch = Scratch.sized(capacity, graph.neighbours.shape[1])
+            graph = graph._replace(scratch=scratch, scans=np.empty((2, capacity), np.float32))
+            self._scratch = np.empty(max(capacity, REMEMBERED))
+        self._graph, self._aids = graph, aids
+
+
+def _space(metric: int, p: float, norm: int, weights: Floats, capacity: int) -> Space:
+    points, rough = np.zeros((capacity, axes := len(weights))), np.zeros((axes + -axes % 4, capacity), np.float32)
+    return Space(metric, p, norm, points, weights, np.zeros(axes), rough, np.zeros(capacity, np.float32))
+
+
+def _empty(formula: Formula, metric_name: str, p: float, window: Window, scaling: Scaling) -> tuple[Graph, Aids]:
+    (metric, norm), capacity, k = metric_and_norm(metric_name, p), window.capacity, formula.candidates or formula.k
+    weights = np.ones(len(scaling.weights) + 1) if metric == COSINE else scaling.weights
+    space = whole = _space(metric, p, norm, weights, 0 if formula.dimensions else capacity)
+    if formula.dimensions:
+        origin = whole.origin if metric == COSINE else scaling.centres
+        whole = whole._replace(points=np.zeros((capacity, len(weights))), origin=origin)
+        space = _space(EUCLIDEAN, 2.0, EUCLIDEAN, np.ones(formula.dimensions), capacity)
+    # More to spare makes each list dearer to keep; fewer makes expiry leave it short more often.
+    lists, length = (capacity, k + max(4, 4 * k // 5)) if formula.linked else (1, k)
+    graph = Graph(
+        k=k,
+        linked=formula.linked,
+        marks=window.members.marks,
+        space=space,
+        scratch=Scratch.sized(capacity, length),
+        neighbours=np.zeros((lists, length), np.int32),
+        distances=np.zeros((lists, length)),
+        lengths=np.zeros(lists, np.int32),
+        radii=np.zeros(lists),
+        gates=np.zeros(lists, np.float32),
+        oldest=np.zeros(lists, np.int32),
+        k_distances=np.zeros(lists),
+        changed=np.ones(lists, np.uint8),
+        distinct=np.zeros((capacity, 3), np.int32),
+        scans=np.empty((2, capacity), np.float32),
+        reached=np.array([-1]),
+    )
+    noted = capacity if formula.notes else 0
+    return graph, Aids(
+        settings=np.array(formula.settings, np.float64),
+        evidence=np.zeros(1),
+        nearest=np.zeros(k, np.int32),
+        chosen=np.zeros(1, np.int64),
+        work=np.zeros((formula.work_rows, len(weights) + 1)),
+        by_slot=np.full(noted, np.nan),
+        notes=np.zeros((noted, formula.notes)),
+        memo=np.full(3, np.nan),
+        projection=random_matrix(len(weights), formula.dimensions) if formula.dimensions else np.empty((0, 0)),
+        whole=whole,
+    )
