@@ -1,6 +1,6 @@
 """How good the verdicts are with default settings, beside the targets and the best public detectors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean
 from time import perf_counter
@@ -122,8 +122,7 @@ def skab(folder: Path) -> list[Row]:
     ]
 
 
-def tabular(folder: Path) -> list[Row]:
-    config, aucs = Config.read({"kind": "records"}), {}
+def tabular_sets(folder: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     for path in files_in(folder / "tabular", "*.npz"):
         with np.load(path) as data:
             values, truth = data["X"], data["y"].astype(bool)
@@ -131,9 +130,17 @@ def tabular(folder: Path) -> list[Row]:
         if len(rows) > TABULAR_ROWS:
             rows = np.sort(random.choice(len(rows), TABULAR_ROWS, replace=False))
         rows = random.permutation(rows)  # Many sets keep their anomalies in one block.
-        recording = Recording(0, [batch_of(values[rows])], [0, len(rows)])
-        scores = rank_rows(recording, holding_all(recording, config)).scores
-        aucs[path.stem.split("_", 1)[-1]] = measure([Trial(truth[rows], scores)]).roc_auc
+        yield path.stem.split("_", 1)[-1], values[rows], truth[rows]
+
+
+def ranking_auc(config: Config, values: np.ndarray, truth: np.ndarray) -> float:
+    recording = Recording(0, [batch_of(values)], [0, len(values)])
+    return measure([Trial(truth, rank_rows(recording, holding_all(recording, config)).scores)]).roc_auc
+
+
+def tabular(folder: Path) -> list[Row]:
+    config = Config.read({"kind": "records"})
+    aucs = {name: ranking_auc(config, values, truth) for name, values, truth in tabular_sets(folder)}
     mean = fmean(aucs.values())
     return [
         Row(f"Tabular, mean ROC AUC of {len(aucs)} rankings", f"{mean:.3f}", "0.95", mean >= 0.95, "0.919 (IForest)"),

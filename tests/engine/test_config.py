@@ -42,3 +42,8 @@ def test_a_new_detector_keeps_only_the_settings_that_it_shares():
     lof = config.patched({"detector": {"name": "lof", "metric": "cosine"}})
     assert lof == Config.read({"detector": {"name": "lof", "k": 7, "metric": "cosine"}})
     assert config.patched({"detector": {"name": "auto"}}) == Config()
+
+
+def test_a_setting_that_only_shares_its_name_does_not_carry_over_to_another_detector():
+    changed = Config.read({"detector": {"name": "outrank"}}).patched({"detector": {"name": "zscore"}})
+    assert changed == Config.read({"detector": {"name": "zscore"}})

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import ConfigDict, ValidationError, field_validator, model_validator
 
-from aloof.engine.detectors import AnyDetector
+from aloof.engine.detectors import DETECTORS, AnyDetector
 from aloof.engine.detectors.auto import Auto
 from aloof.model.config import StreamConfig
 from aloof.model.errors import InvalidInput
@@ -38,23 +38,17 @@ class Config(StreamConfig):
             raise _refusal(failure) from None
 
     def patched(self, patch: object) -> "Config":
-        """Apply a JSON merge patch. A new detector keeps only those of the old one's settings that it shares."""
+        """Apply a JSON merge patch. A new detector keeps the old one's `k` and metric, if it has those."""
         settings = self.model_dump()
         detector = patch.get("detector") if isinstance(patch, dict) else None
         if isinstance(detector, dict):
             if detector.get("name", self.detector.name) != self.detector.name:
-                shared = _settings_of(detector["name"])
-                settings["detector"] = {key: value for key, value in settings["detector"].items() if key in shared}
+                kind = DETECTORS.get(str(detector["name"]))
+                shared = {"k", "metric", "p"}.intersection(kind.model_fields if kind else ())
+                settings["detector"] = {key: it for key, it in settings["detector"].items() if key in shared and it}
             if detector.get("metric", "minkowski") != "minkowski":
                 settings["detector"].pop("p", None)
         return self.read(_merged(settings, patch))
-
-
-def _settings_of(name: object) -> set[str]:
-    try:
-        return set(Config.model_validate({"detector": {"name": name}}).detector.model_dump())
-    except ValidationError:
-        return set()  # Reading the whole config says what is wrong.
 
 
 def _merged(target: object, patch: object) -> object:

@@ -17,7 +17,7 @@ def _check_duration(text: str) -> str:
     return text
 
 
-def _either(forms: str) -> WrapValidator:
+def either(forms: str) -> WrapValidator:
     """One message for a setting that has several forms, in place of one about each."""
 
     def check(value: object, validate: Callable[[object], object]) -> object:
@@ -36,13 +36,13 @@ Scale = Literal["auto", "none", "range", "standard", "robust"]
 Amount = Annotated[float, Field(ge=0, le=limits.MAGNITUDE)]
 Amounts = Annotated[
     Amount | Annotated[dict[FieldName, Amount], Field(max_length=limits.FIELDS)],
-    _either('a number of 0 or more, or such numbers by feature, as in {"cpu": 0.1}'),
+    either('a number of 0 or more, or such numbers by feature, as in {"cpu": 0.1}'),
 ]
 OpenAfter = Annotated[
-    Annotated[int, Field(ge=1, le=10**9)] | Duration, _either("a count of 1 or more, or a duration such as 5m")
+    Annotated[int, Field(ge=1, le=10**9)] | Duration, either("a count of 1 or more, or a duration such as 5m")
 ]
 ResolveAfter = Annotated[
-    Annotated[int, Field(ge=0, le=10**9)] | Duration, _either("a count of 0 or more, or a duration such as 5m")
+    Annotated[int, Field(ge=0, le=10**9)] | Duration, either("a count of 0 or more, or a duration such as 5m")
 ]
 
 

@@ -53,7 +53,8 @@ def moments(rays: Floats, around: float) -> tuple[float, float]:
 @formula
 def score(graph: Graph, aids: Aids, slot: int) -> float:
     """The paper's factor goes as a length to the power of -4, so this returns that length."""
-    if kth_distance(graph, slot) == 0.0:
+    aids.evidence[0] = kth_distance(graph, slot)  # With few features, the factor has far too heavy a tail.
+    if aids.evidence[0] == 0.0:
         return 0.0
     rays, unit, reach = aids.work[: list_directions(graph, slot, aids.settings[0] > 0, aids.work)], np.inf, 0.0
     for length in rays[:, -1]:
@@ -64,9 +65,7 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
     if variance < 1e-3 * mean**2:
         mean, variance = moments(rays, mean)
     # Among copies every pair has one value, however near they are.
-    length = unit / variance**0.25 if variance > 1e-20 * mean**2 + 1e-300 else reach
-    aids.evidence[0] = np.sqrt(min(length, 2 * reach) * kth_distance(graph, slot))  # Steadier with few features.
-    return float(length)
+    return float(unit / variance**0.25 if variance > 1e-20 * mean**2 + 1e-300 else reach)
 
 
 class Abod(DistanceDetector):

@@ -11,7 +11,7 @@ from aloof.engine.fitted.method import Method, Model, Sample
 from aloof.engine.jit import formula
 from aloof.model import limits
 from aloof.model.arrays import Floats
-from aloof.model.config import StreamConfig, _either
+from aloof.model.config import StreamConfig, either
 
 MOST_WORK = 2**15
 """Features times centres times starts."""
@@ -19,7 +19,7 @@ MOST_WORK = 2**15
 Value = Annotated[float, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
 Start = Annotated[
     Literal["k-means++", "random"] | list[Annotated[list[Value], Field(min_length=1, max_length=limits.FIELDS)]],
-    _either('"k-means++", "random", or a list of centres, each a list of numbers'),
+    either('"k-means++", "random", or a list of centres, each a list of numbers'),
 ]
 
 

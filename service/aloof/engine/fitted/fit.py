@@ -117,13 +117,8 @@ def _scale(members: Members, span: slice, scale: str, factors: Floats) -> tuple[
     marks = members.marks.copy()
     marks[TAIL] = span.stop
     scaling = Scaling(METHODS.index(scale), factors, np.zeros(len(factors)), factors.copy(), marks[:0])
-    _measure(scaling, members._replace(marks=marks), span.start, np.empty(span.stop))
+    measure(scaling, members._replace(marks=marks), span.start, np.empty(span.stop))
     return scaling.centres, scaling.weights
-
-
-@kernel
-def _measure(scaling: Scaling, members: Members, first: int, scratch: Floats) -> None:
-    measure(scaling, members, first, scratch)
 
 
 def score_members(fit: Fit, method: Method, columns: Floats, slots: Ints) -> Ranks:
