@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
 from aloof.engine.records_reference import choose
-from aloof.engine.records_scorer import _measure
-from aloof.engine.scaling import METHODS, Scaling
+from aloof.engine.scaling import METHODS, Scaling, measure
 from aloof.engine.window import Window, WindowState
 from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Labels, field_key
@@ -66,7 +65,7 @@ def scaled(subject: Subject, sample: WindowState) -> tuple[Floats, Floats]:
         scaling.weights[:] = factors / choose(columns, factors).units
     else:
         window = Window(config, replace(sample, columns=columns.copy()))
-        _measure(scaling, window.members, 0, np.empty(window.capacity))
+        measure(scaling, window.members, 0, np.empty(window.capacity))
     rows = columns.T
     directions = rows * factors if scale == "auto" else (rows - scaling.centres) * scaling.weights
     lengths = np.abs(directions).max(axis=1, keepdims=True)

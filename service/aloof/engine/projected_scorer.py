@@ -13,6 +13,7 @@ from aloof.engine.jit import direct, kernel
 from aloof.engine.projection import STEADY, matrix_for, project
 from aloof.engine.scaling import METHODS, Scaling, measure
 from aloof.engine.scorer import Detector, Ranks, ScorerState, run_through
+from aloof.engine.threads import one_thread
 from aloof.engine.window import LEFT, SEEDING, SKIPS, TAIL, Members, Points, Window, advance, count, learn, offer, place
 from aloof.model.arrays import Bools, Floats, Slots
 from aloof.model.config import StreamConfig
@@ -105,7 +106,9 @@ class ProjectedScorer:
             self._usual = np.quantile(columns[:, :: 1 + len(self._window) // 1024], [0.5, 0.01, 0.99], axis=1)
         kept = None if afresh or (before != scaling.weights).any() else self._matrix
         most = self._config.window.size, self._detector.most_features()
-        if (matrix := matrix_for(self._step, columns, scaling.weights, kept, *most)) is not kept:
+        with one_thread("numpy"):
+            matrix = matrix_for(self._step, columns, scaling.weights, kept, *most)
+        if matrix is not kept:
             self._matrix = matrix
             self._restart(None)
 

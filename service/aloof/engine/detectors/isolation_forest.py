@@ -9,7 +9,7 @@ from aloof.engine.fitted.detector import FittedDetector, Seed
 from aloof.engine.fitted.method import Method, Model, Sample
 from aloof.engine.jit import formula
 from aloof.model.arrays import Floats, Ints
-from aloof.model.config import StreamConfig, _either
+from aloof.model.config import StreamConfig, either
 
 MOST_ROWS = 16_384
 MOST_LEAVES = 2**19
@@ -20,9 +20,9 @@ LARGEST = 1e30
 Share = Annotated[float, Field(gt=0, le=1)]
 Rows = Annotated[
     Literal["auto"] | Annotated[int, Field(ge=2, le=MOST_ROWS)] | Share,
-    _either(f'"auto", a count from 2 to {MOST_ROWS}, or a share above 0 and up to 1.0'),
+    either(f'"auto", a count from 2 to {MOST_ROWS}, or a share above 0 and up to 1.0'),
 ]
-Features = Annotated[Annotated[int, Field(ge=1)] | Share, _either("a count, or a share above 0 and up to 1.0")]
+Features = Annotated[Annotated[int, Field(ge=1)] | Share, either("a count, or a share above 0 and up to 1.0")]
 
 
 @formula

@@ -1,7 +1,6 @@
 """Distance to the nearest centre of k-means (Lloyd, 1982)."""
 
-from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,6 +8,7 @@ from pydantic import Field
 from aloof.engine.fitted.detector import FittedDetector, Seed
 from aloof.engine.fitted.method import Method, Model, Sample
 from aloof.engine.jit import formula
+from aloof.engine.threads import one_thread
 from aloof.model import limits
 from aloof.model.arrays import Floats
 from aloof.model.config import StreamConfig, either
@@ -34,14 +34,6 @@ def score(model: Model, point: Floats, expected: Floats, scratch: Floats) -> flo
     for feature in range(len(point)):
         expected[feature] = centres[nearest, feature]
     return float(np.sqrt(least))
-
-
-@cache
-def _thread_pools() -> Any:
-    """Finding them takes milliseconds."""
-    from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
-
-    return ThreadpoolController()
 
 
 class KMeans(FittedDetector):
@@ -92,7 +84,7 @@ class KMeans(FittedDetector):
             settings |= {"init": "k-means++", "n_init": 1}
             if starts.shape[1] == rows.shape[1]:
                 settings["init"] = ((starts - sample.centres) * sample.weights).clip(-1e150, 1e150)
-        with _thread_pools().limit(limits=1):  # Threads would add up in any order.
+        with one_thread("sklearn"):
             fitted = cluster.KMeans(clusters, **settings).fit(rows)
         sizes = np.bincount(fitted.labels_, minlength=clusters)
         least = max(2, self.min_cluster * len(rows) / clusters) if self.min_cluster else 0

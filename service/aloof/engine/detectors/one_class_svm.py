@@ -11,14 +11,14 @@ from aloof.engine.jit import formula
 from aloof.engine.order import least_of
 from aloof.model import limits
 from aloof.model.arrays import Floats
-from aloof.model.config import _either
+from aloof.model.config import either
 
 MOST_WORK = 2**30
 """Features times rows squared."""
 
 Gamma = Annotated[
     Literal["scale", "auto"] | Annotated[float, Field(ge=1e-30, le=1e30)],
-    _either('"scale", "auto" or a number above 0'),
+    either('"scale", "auto" or a number above 0'),
 ]
 
 
