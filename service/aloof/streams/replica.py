@@ -174,7 +174,7 @@ class Replica:
             return bool(self._uncommitted and self._uncommitted[-1].outcome.checkpoint)
 
         def apply() -> None:
-            while entries and not has_unwritten():
+            while entries and (is_overtaken or not has_unwritten()):
                 entry = entries.popleft()
                 fresh, awaited = entry.cursor.position > tail.committed, entry.cursor.chain in self._awaited
                 applied = state.apply(entry, answer=fresh or awaited)
@@ -185,9 +185,13 @@ class Replica:
 
         if tail.committed < state.cursor.position - len(self._uncommitted):
             raise Diverged  # The store kept an entry and lost its commit, whose outcome is no longer held here.
+        is_overtaken = False
         while entries:
-            if has_unwritten():
-                await self._commit(state, tail.committed)
+            if has_unwritten() and not is_overtaken:
+                try:
+                    await self._commit(state, tail.committed)
+                except Diverged:  # Quicker processes may have trimmed the log. A request still needs its reply.
+                    is_overtaken = True
             try:
                 await self._workers.engine("ingest", apply)
             except (Diverged, Unavailable):  # An entity could not be recalled.
@@ -197,6 +201,9 @@ class Replica:
                 self.forget()
                 log.exception("Scoring failed in stream %r at entry %d.", self._name, state.cursor.position)
                 raise _Crashed from failure
+        if is_overtaken:
+            self.forget()
+            raise Diverged
         await self._commit(state, tail.committed)
 
     async def _commit(self, state: StreamState, committed: int) -> None:
