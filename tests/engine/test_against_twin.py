@@ -64,8 +64,8 @@ def test_ties_duplicates_and_expiry(kind, metric, k, spare, points, offset, step
         {"name": "radius", "k": 2, "radius": 9.0, "metric": "minkowski", "p": 0.5},
         {"name": "abod", "k": None},
         {"name": "sampled_knn", "sample": 3, "rounds": 7},
-        {"name": "pinn", "k": 3, "dimensions": 2, "candidates": 6},
-        {"name": "pinn", "k": 3, "dimensions": 2, "candidates": 21, "metric": "manhattan"},
+        {"name": "pinn", "k": 3, "dimensions": 2, "projection": "random", "candidates": 6},
+        {"name": "pinn", "k": 3, "dimensions": 2, "projection": "random", "candidates": 21, "metric": "manhattan"},
     ],
     ids=str,
 )

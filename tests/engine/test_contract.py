@@ -10,7 +10,7 @@ from tests.support.engine import Stream
 DETECTORS = {
     **{name: {"detector": {"name": name}} for name in detectors.DETECTORS},
     "auto records": {"kind": "records"},
-    "pinn projected": {"detector": {"name": "pinn", "k": 10, "dimensions": 2}},
+    "pinn projected": {"detector": {"name": "pinn", "k": 10, "dimensions": 2, "candidates": 30}},
     "odin mutual": {"detector": {"name": "odin", "k": 8, "mutual": True}},
     "lof on pca": {"detector": {"name": "lof"}, "features": {"project": {"dimensions": 3}}},
     "auto on a random projection": {"features": {"project": {"method": "random", "dimensions": 2}}},

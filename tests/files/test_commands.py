@@ -97,7 +97,7 @@ def test_text_stays_text(aloof):
     ("options", "words"),
     [
         (("--k", "5"), "--k needs a detector"),
-        (("--detector", "magic"), "is not one of auto"),
+        (("--detector", "magic"), "is not one of abod, auto"),
         (("--detector", "lof", "--k", "0"), "--k: Input should be greater"),
         (("--detector", "lof", "--window", "5"), "needs a --window of at least"),
         (("--include", "a", "--exclude", "a"), "both --include and --exclude"),

@@ -17,6 +17,7 @@ EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, COSINE = range(len(METRICS))
 FARTHEST = 1e150
 _ROUNDING = 2.0**-24  # Of one float32 operation.
 _ROUGH_LIMIT = 1e15  # Squares of differences stay finite. Clipping only ever shortens a rough distance.
+_WIDE = 24
 _BLOCK = 8192  # Partial sums stay in the cache.
 
 
@@ -58,6 +59,21 @@ def _minkowski(a: Floats, b: Floats, weights: Floats, p: float) -> float:
     return float(largest * total ** (1.0 / p))
 
 
+@inner
+def _wide_squares(a: Floats, b: Floats, weights: Floats) -> float:
+    """Four sums at once, since each addition to one has to wait for the last."""
+    first, second, third, fourth, whole = 0.0, 0.0, 0.0, 0.0, len(a) // 4
+    for group in range(whole):
+        at = 4 * group
+        first += ((a[at] - b[at]) * weights[at]) ** 2
+        second += ((a[at + 1] - b[at + 1]) * weights[at + 1]) ** 2
+        third += ((a[at + 2] - b[at + 2]) * weights[at + 2]) ** 2
+        fourth += ((a[at + 3] - b[at + 3]) * weights[at + 3]) ** 2
+    for at in range(4 * whole, len(a)):
+        first += ((a[at] - b[at]) * weights[at]) ** 2
+    return (first + second) + (third + fourth)
+
+
 @inlined
 def distance(space: Space, one: int, other: int) -> float:
     a, b, weights, total = space.points[np.uint64(one)], space.points[np.uint64(other)], space.weights, 0.0
@@ -70,9 +86,12 @@ def distance(space: Space, one: int, other: int) -> float:
     elif space.metric == MINKOWSKI:
         total = _minkowski(a, b, weights, space.p)
     else:
-        for axis in range(len(a)):
-            gap = (a[axis] - b[axis]) * weights[axis]
-            total += gap * gap
+        if len(a) >= _WIDE:
+            total = _wide_squares(a, b, weights)
+        else:
+            for axis in range(len(a)):
+                gap = (a[axis] - b[axis]) * weights[axis]
+                total += gap * gap
         # Between unit vectors half the squared distance is 1 - cos, and it does not cancel at small angles.
         total = total / 2 if space.metric == COSINE else np.sqrt(total)
     return min(total, FARTHEST)

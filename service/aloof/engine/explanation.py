@@ -11,11 +11,21 @@ from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings
 
 @inlined
 def explain(members: Members, neighbours: Slots, weights: Floats, findings: Findings, row: int) -> None:
-    """Expect what the neighbours have, and share the blame by how far each feature is from that."""
+    explain_from(members, members.columns, neighbours, weights, findings, row)
+
+
+@inlined
+def explain_from(
+    members: Members, columns: Floats, neighbours: Slots, weights: Floats, findings: Findings, row: int
+) -> None:
+    """Expect what the neighbours have, and share the blame by how far each feature is from that.
+
+    `columns` has the members' values, in whichever layout is quickest to read.
+    """
     probe, blame = members.marks[TAIL], 0.0
     expected, low, high, share = findings.expected[row], findings.low[row], findings.high[row], findings.share[row]
     for feature in range(len(expected)):
-        column = members.columns[feature]
+        column = columns[feature]
         offset, least, most = 0.0, np.inf, -np.inf
         for neighbour in neighbours:
             value = column[np.uint64(neighbour)]
@@ -27,7 +37,7 @@ def explain(members: Members, neighbours: Slots, weights: Floats, findings: Find
     for feature in range(len(share)):
         share[feature] = share[feature] / blame if blame > 0.0 else 1 / len(share)
     for rank in range(min(len(neighbours), NEIGHBOURS_SHOWN)):
-        show_neighbour(members, findings, row, rank, neighbours[rank])
+        show_neighbour(members, columns, findings, row, rank, neighbours[rank])
 
 
 @inner

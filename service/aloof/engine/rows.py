@@ -44,12 +44,16 @@ class Deal:
     """The batch is sorted and given room once: for an entity with one row, that costs more than its scoring."""
 
     def __init__(self, batch: Batch) -> None:
-        self.batch, self.rows = batch, np.argsort(batch.entity_of, kind="stable")
-        self.times, self.values = batch.times[self.rows], np.ascontiguousarray(batch.values[self.rows], np.float64)
+        self.batch, is_alone = batch, len(batch.entities) == 1
+        self.rows = np.arange(len(batch)) if is_alone else np.argsort(batch.entity_of, kind="stable")
+        self.times, self.values = (
+            batch.times.take(self.rows),
+            batch.values.take(self.rows, axis=0).astype(float, "C", copy=False),
+        )
         self.complete = not np.isnan(self.values).any()
         # Entities with features of their own make a wide table with few values in it.
         self.blank = Findings.blank(*self.values.shape) if len(batch.entities) > 1 and self.complete else None
-        self.ends = np.cumsum(np.bincount(batch.entity_of))
+        self.ends = np.array([len(batch)]) if is_alone else np.cumsum(np.bincount(batch.entity_of))
 
     def span(self, entity: int) -> slice:
         return slice(self.ends.item(entity - 1) if entity else 0, self.ends.item(entity))

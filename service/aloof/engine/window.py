@@ -308,8 +308,8 @@ def learn(members: Members) -> None:
 
 
 @inlined
-def show_neighbour(members: Members, findings: Findings, row: int, rank: int, slot: int) -> None:
+def show_neighbour(members: Members, columns: Floats, findings: Findings, row: int, rank: int, slot: int) -> None:
     number = members.marks[LEFT] + slot - members.marks[HEAD]
     findings.neighbour_seqs[row, rank] = number + members.skips[_skip_of(members, slot), 1]
     for feature in range(len(members.latest)):
-        findings.neighbour_values[row, rank, feature] = members.columns[feature, slot]
+        findings.neighbour_values[row, rank, feature] = columns[feature, slot]

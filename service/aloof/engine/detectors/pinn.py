@@ -82,11 +82,12 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
 
 
 class Pinn(NeighbourDetector):
-    """`lof` for many features: it finds candidates in a random projection, and measures only those in full."""
+    """`lof` for many features: it finds candidates in a projection, and measures only those in full."""
 
     name: Literal["pinn"]
-    dimensions: int = Field(32, ge=1, le=limits.FIELDS, description="Of the projection.")
-    candidates: int | None = Field(None, ge=1, le=limits.WINDOW_SIZE, description="At least k. Default: 3 k.")
+    dimensions: int = Field(24, ge=1, le=limits.FIELDS, description="Of the projection.")
+    candidates: int | None = Field(None, ge=1, le=limits.WINDOW_SIZE, description="At least k. Default: 1.5 k.")
+    projection: Literal["fitted", "random"] = Field("fitted", description="`fitted` follows the window.")
 
     def check(self, config: StreamConfig) -> None:
         if self.candidates and self.candidates < self.k:
@@ -94,8 +95,10 @@ class Pinn(NeighbourDetector):
         super().check(config)
 
     def formula(self, features: int, window: int) -> Formula:
-        most = self.candidates or 3 * self.k
+        most = self.candidates or (3 * self.k + 1) // 2
         if most >= window or features <= self.dimensions:  # A projection would save nothing.
             return Formula(lof.score, self.k, linked=True, floor=2.0)
         sizes = {"notes": 1 + 2 * most, "candidates": most, "dimensions": self.dimensions}
-        return Formula(score, self.k, linked=True, floor=2.0, settings=(self.k,), **sizes)
+        return Formula(
+            score, self.k, linked=True, floor=2.0, settings=(self.k,), fitted=self.projection == "fitted", **sizes
+        )

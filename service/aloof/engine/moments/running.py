@@ -13,6 +13,8 @@ from aloof.model.arrays import Floats, Ints
 
 CANCELLED = 1e-3
 """A sum that falls to this share of its peak has lost three digits, and is worked out afresh."""
+TURNS = 8
+"""So is everything, once the window has turned over this many times."""
 
 
 class Moments(NamedTuple):
@@ -67,7 +69,8 @@ def _rotate(moments: Moments, gaps: Floats, weight: float) -> bool:
         if not after > CANCELLED * moments.pivot_peaks[feature]:
             return False
         moments.pivots[feature], moments.pivot_peaks[feature] = after, max(after, moments.pivot_peaks[feature])
-        kept, taken = before / after, weight * gap / after
+        inverse = 1 / after
+        kept, taken = before * inverse, weight * gap * inverse
         for later in range(np.uint64(feature + 1), np.uint64(len(gaps))):
             slope, rest = moments.slopes[feature, later], gaps[later]
             moments.slopes[feature, later], gaps[later] = kept * slope + taken * rest, rest - gap * slope
@@ -115,7 +118,7 @@ def update(moments: Moments, columns: Floats, first: int, last: int, joined: boo
     """The members are now in these slots, because the last has `joined`, or else the one before the first has left."""
     members, change = last - first, 1 if joined else -1
     moments.removed[0] += not joined
-    if members <= 2 or moments.removed[0] >= members:
+    if members <= 2 or moments.removed[0] >= TURNS * members:
         measure(moments, columns, first, last, gaps)
         return
     centre(moments, columns, last - 1 if joined else first - 1, gaps)

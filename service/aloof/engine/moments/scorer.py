@@ -132,7 +132,7 @@ def _explain(moments: Moments, ruler: Ruler, reach: float, findings: Findings, r
 @inner
 def _show_nearest(members: Members, trial: Trial, findings: Findings, row: int) -> None:
     for rank in range(find_nearest(members, trial.ruler.weights, trial.scratch, trial.nearest, trial.nearest_gaps)):
-        show_neighbour(members, findings, row, rank, trial.nearest[rank])
+        show_neighbour(members, members.columns, findings, row, rank, trial.nearest[rank])
 
 
 @inlined

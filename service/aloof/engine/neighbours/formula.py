@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from aloof.engine.distances import Space
 from aloof.engine.graph import Graph
+from aloof.engine.neighbours.subspace import Turning
 from aloof.model.arrays import Floats, Ints, Slots
 
 
@@ -27,6 +28,7 @@ class Aids(NamedTuple):
     """For what follows from the whole window. It is NaN again after a change of scale."""
     projection: Floats
     """One row a feature, if the graph is made in a projection."""
+    turning: Turning
     whole: Space
     """The points before any projection."""
 
@@ -55,6 +57,8 @@ class Formula:
     candidates: int = 0
     dimensions: int = 0
     """If set, the graph holds that many candidates, which are the nearest in a projection of this size."""
+    fitted: bool = False
+    """Whether that projection follows the window."""
 
     @property
     def least_members(self) -> int:

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.distances import COSINE, roughen, to_direction
-from aloof.engine.explanation import explain
+from aloof.engine.explanation import explain, explain_from
 from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, row_of, search, settle
 from aloof.engine.jit import direct, inlined, inner, kernel
 from aloof.engine.neighbours.formula import Aids, Score
+from aloof.engine.neighbours.subspace import turn
 from aloof.engine.order import select
 from aloof.engine.projection import project
-from aloof.engine.scaling import Scaling, basis_if_due, measure
+from aloof.engine.scaling import UNCHANGED, Scaling, basis_if_due, measure
 from aloof.engine.threshold import Threshold, observe
 from aloof.engine.window import HEAD, TAIL, Members, Points, advance, count, has_room, judge, learn, offer, place
 from aloof.model.arrays import Floats, Ints, Slots
@@ -61,10 +62,19 @@ def _reproject(members: Members, graph: Graph, aids: Aids, scaling: Scaling, scr
 
 
 @inner
-def _rescale(members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, basis: int) -> None:
+def _rescale(
+    members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, basis: int, afresh: bool
+) -> None:
     least = measure(scaling, members, basis, scratch)
+    if len(aids.turning.start) and count(members) > 2:
+        for slot in range(members.marks[HEAD], members.marks[TAIL] if afresh or aids.whole.metric == COSINE else 0):
+            _embed(members, graph, aids, scaling, slot)
+        # A random projection may stretch, and so seem the better. It goes while the window is small.
+        may_keep = scaling.tolerance > 0.0 and least == UNCHANGED and count(members) > 64 and not afresh
+        if turn(aids.whole, basis, members.marks[TAIL] - basis, aids.turning, aids.projection, may_keep):
+            least = 0.0
     is_unbounded = aids.whole.metric == COSINE or len(aids.projection) > 0  # Their distances may shrink by any factor.
-    _reproject(members, graph, aids, scaling, scratch, 0.0 if is_unbounded and least > 0.0 else least)
+    _reproject(members, graph, aids, scaling, scratch, 0.0 if afresh or (is_unbounded and least > 0.0) else least)
 
 
 @inlined
@@ -73,7 +83,7 @@ def _follow_window(
 ) -> None:
     basis = basis_if_due(members, scaling.due, read_only)
     if basis >= 0:
-        _rescale(members, graph, aids, scaling, scratch, basis)
+        _rescale(members, graph, aids, scaling, scratch, basis, False)
 
 
 @kernel
@@ -82,8 +92,9 @@ def rebuild(members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratc
     if basis < 0:
         basis = basis_if_due(members, scaling.due, False)
     if basis >= 0:
-        measure(scaling, members, basis, scratch)
-    _reproject(members, graph, aids, scaling, scratch, 0.0)
+        _rescale(members, graph, aids, scaling, scratch, basis, True)
+    else:
+        _reproject(members, graph, aids, scaling, scratch, 0.0)
 
 
 @inlined
@@ -161,7 +172,10 @@ def run(
             if count(members) >= rules.least_members:
                 findings.score[row], evidence = _apply(score, graph, aids, probe)
                 neighbours, length = _list_of(graph, aids, probe)
-                explain(members, neighbours[:length], scaling.weights, findings, row)
+                if aids.whole.metric == COSINE:
+                    explain(members, neighbours[:length], scaling.weights, findings, row)
+                else:  # Their rows have just been measured, and are in the cache.
+                    explain_from(members, aids.whole.points.T, neighbours[:length], scaling.weights, findings, row)
                 nearest = neighbours[0]
         level = threshold.level[0]
         ratio = findings.score[row] / level if threshold.fixed else evidence / max(level, rules.shortest)

@@ -9,6 +9,7 @@ from aloof.engine.graph import Graph
 from aloof.engine.jit import as_argument
 from aloof.engine.neighbours import kernels
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.neighbours.subspace import Turning
 from aloof.engine.projection import STEADY, random_matrix
 from aloof.engine.scaling import METHODS, Scaling
 from aloof.engine.scorer import Ranks, ScorerState
@@ -45,11 +46,12 @@ class NeighbourScorer:
         centres, due = np.zeros(len(factors)), np.array([-1, 0])
         self._scaling = Scaling(METHODS.index(method), factors, centres, factors.copy(), due, tolerance)
         self._threshold = Threshold.untrained(fixed, formula.floor * (1 + 2 / max(1, len(factors))))
-        for name, array in self._kept().items() if state else ():
-            array[:] = state[name]  # type: ignore[index]
+        self._graph, self._aids = _empty(formula, metric, p, window, self._scaling)
+        for name, array in self._kept().items():
+            if state and state[name].shape == array.shape:  # A window of another size may do without a projection.
+                array[:] = state[name]
         if fixed:
             self._threshold.level[0] = fixed
-        self._graph, self._aids = _empty(formula, metric, p, window, self._scaling)
         self._scratch = np.empty(max(window.capacity, REMEMBERED))
         self._score: Any = as_argument(formula.score, self._graph, self._aids, 0)
         kernels.rebuild(window.members, self._graph, self._aids, self._scaling, self._scratch, -1)
@@ -66,6 +68,7 @@ class NeighbourScorer:
             "level": threshold.level,
             "scores": threshold.scores,
             "counts": threshold.counts,
+            "projection": self._aids.projection,
         }
 
     def state(self) -> ScorerState:
@@ -145,6 +148,7 @@ def _empty(formula: Formula, metric_name: str, p: float, window: Window, scaling
         scans=np.empty((2, capacity), np.float32),
         reached=np.array([-1]),
     )
+    projection = random_matrix(len(weights), formula.dimensions).copy() if formula.dimensions else np.empty((0, 0))
     noted = capacity if formula.notes else 0
     return graph, Aids(
         settings=np.array(formula.settings, np.float64),
@@ -155,6 +159,7 @@ def _empty(formula: Formula, metric_name: str, p: float, window: Window, scaling
         by_slot=np.full(noted, np.nan),
         notes=np.zeros((noted, formula.notes)),
         memo=np.full(3, np.nan),
-        projection=random_matrix(len(weights), formula.dimensions) if formula.dimensions else np.empty((0, 0)),
+        projection=projection,
+        turning=Turning.of(projection if formula.fitted else projection[:, :0]),
         whole=whole,
     )

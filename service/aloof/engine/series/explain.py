@@ -56,6 +56,6 @@ def nearest_normal(members: Members, series: Series, stop: int, findings: Findin
             if gaps[at] < least and not series.strange[block_of(members, head + at)] & bit_of(members, head + at):
                 found, least = at, gaps[at]
         if found >= 0:
-            show_neighbour(members, findings, row, rank, head + found)
+            show_neighbour(members, members.columns, findings, row, rank, head + found)
             gaps[found], nearest = np.inf, head + found if rank == 0 else nearest
     return nearest
