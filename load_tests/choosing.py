@@ -12,8 +12,6 @@ from load_tests.quality import ranking_auc, tabular_sets
 from load_tests.report import print_table, progress
 from tests.support.engine import Stream
 
-# With two features `pinn` is `lof`, unless it is made to project.
-PICTURED = {name: {"name": name} for name in DETECTORS} | {"pinn": {"name": "pinn", "dimensions": 1}}
 MARKED = 12
 
 
@@ -29,14 +27,14 @@ def scene():
 
 
 def draw(path):
-    points, rows = scene(), -(-len(PICTURED) // 6)
+    points, rows = scene(), -(-len(DETECTORS) // 6)
     figure = Figure((13, 2.3 * rows), layout="constrained")
-    for at, (name, detector) in enumerate(PICTURED.items(), 1):
-        stream = Stream(kind="records", detector=detector)
+    for at, name in enumerate(DETECTORS, 1):
+        stream = Stream(kind="records", detector={"name": name})
         stream.ingest(points)
         ranking, axes = stream.ranking(), figure.add_subplot(rows, 6, at, xticks=[], yticks=[], title=name)
         order = np.lexsort((ranking.evidence, ranking.scores))
-        shade = (np.searchsorted(ranking.scores[order], ranking.scores[order]) / len(points)) ** 4
+        shade = (np.searchsorted(ranking.scores[order], ranking.scores[order], "right") / len(points)) ** 4
         axes.scatter(*points[order].T, c=shade, s=7, cmap="viridis_r", vmin=0, vmax=1, linewidths=0)
         axes.scatter(*points[order[-MARKED:]].T, s=70, facecolors="none", edgecolors="crimson", linewidths=0.9)
     figure.savefig(path, dpi=100)
@@ -45,11 +43,11 @@ def draw(path):
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("picture", type=click.Path(dir_okay=False))
-@click.option("--only", multiple=True, type=click.Choice(list(PICTURED)))
+@click.option("--only", multiple=True, type=click.Choice(list(DETECTORS)))
 def main(folder, picture, only):
     draw(picture)
     sets, rows = list(tabular_sets(folder)), []
-    for name in only or PICTURED:
+    for name in only or DETECTORS:
         progress(name)
         config = Config.read({"kind": "records", "detector": {"name": name}})
         most = config.detector.most_features()
