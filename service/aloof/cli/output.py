@@ -12,6 +12,7 @@ import msgspec
 from aloof.cli.console import printable
 from aloof.files.recording import Point, Recording
 from aloof.model.batch import Cell
+from aloof.model.categories import spelt
 
 Row = Sequence[Cell]
 Column = Sequence[Cell]
@@ -134,6 +135,8 @@ class PointColumns:
             "id": batch.carried.get("id", blank),
         }
         values = dict(zip(batch.features, batch.values.T.tolist(), strict=True))
+        if batch.texts:
+            values = {name: [spelt(value, batch.texts) for value in column] for name, column in values.items()}
         return [
             *(place[name] for name in self._place),
             *([entities[at].get(name) for at in batch.entity_of.tolist()] for name in self._labels),

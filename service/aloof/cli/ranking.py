@@ -74,7 +74,7 @@ def _extremes(recording: Recording) -> Callable[[Point], str]:
         usual[name] = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
 
     def summary(point: Point) -> str:
-        present = {name: value for name, value in point.values.items() if value == value}
+        present = {name: value for name, value in point.values.items() if isinstance(value, float) and value == value}
         names = sorted(present, key=lambda name: -abs(present[name] - usual[name][0]) / usual[name][1])
         return ", ".join(f"{name}={shown(present[name])}" for name in names[:3])
 

@@ -1,5 +1,6 @@
 """Chooses the window and the members to measure, and scales them as the stream does."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Labels, field_key
 from aloof.model.controls import selects
 from aloof.model.errors import NotFound
+from aloof.model.limits import MAGNITUDE
 
 MOST_ROWS, LEAST_ROWS = 2_000, 500
 CELLS = 500_000
@@ -38,7 +40,10 @@ def copy_fullest(pipeline: Pipeline, having: Labels) -> Subject:
             raise NotFound("No entity has these labels.", "Use the labels that tell entities apart.", field="label")
         return Subject(pipeline.config, (), 0, (), WindowState.empty())
     (entity,) = pipeline.awake([max(matching, key=lambda entity: entity.members).labels])
-    return Subject(pipeline.config, entity.labels, len(matching), entity.features, entity.state().window)
+    state = entity.state()
+    numeric = tuple(compress(entity.features, state.window.latest <= MAGNITUDE))  # Text has no geometry to measure.
+    window = state.window if numeric == entity.features else state.with_features(numeric).window
+    return Subject(pipeline.config, entity.labels, len(matching), numeric, window)
 
 
 def spread_over(total: int, most: int) -> Ints:

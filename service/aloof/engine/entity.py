@@ -11,7 +11,9 @@ from msgspec.structs import replace
 from aloof.engine.config import Config
 from aloof.engine.counters import Counters
 from aloof.engine.crowd import Steady
+from aloof.engine.idle_scorer import IdleScorer
 from aloof.engine.incidents import Tracker
+from aloof.engine.legend import Legend
 from aloof.engine.pins import Pin
 from aloof.engine.projected_scorer import ProjectedScorer
 from aloof.engine.roster import Roster, in_order
@@ -23,6 +25,7 @@ from aloof.engine.tracker_state import TrackerState
 from aloof.engine.window import FUTURE, SEEDING, STREAK, Points, Window, WindowState
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Labels, field_key
+from aloof.model.categories import Texts, texts_in
 from aloof.model.controls import Allowances
 from aloof.model.verdicts import MUTED, Findings, Ranking, Unused, Verdicts
 
@@ -38,6 +41,7 @@ class EntityState(Struct, frozen=True):
     tracker: TrackerState
     counters: dict[str, Floats]
     allowances: Allowances
+    texts: Texts = {}
 
     @classmethod
     def new(cls, first_incident: int = 0) -> "EntityState":
@@ -76,21 +80,32 @@ class Entity:
         self.labels, self._config = labels, config
         self.tracker, self._counters = Tracker(labels, config, state.tracker), Counters(config, state.counters)
         self.allowances = dict(state.allowances)
+        self._texts, self._texts_needed = dict(state.texts), len(state.texts)
         self._restore(state)
 
     def _restore(self, state: EntityState) -> None:
         config = self._config
         self._seen, self._roster, self.features = np.array([state.seen]), state.roster, state.roster.active
         self.pin: Pin[Steady] | None = None
-        self._window = Window(config, state.window)
+        self._window = Window(config, state.window, Legend(self.features, self._texts))
         weights = {field_key(name): weight for name, weight in config.features.weights.items()}
         factors = np.array([weights.get(field_key(name), 1.0) for name in self.features], np.float64)
         scorer = partial(ProjectedScorer, config.detector) if config.features.project else config.detector.scorer
-        self._scorer: Scorer = scorer(config, self._window, factors, state.scorer)
+        lacking = None in map(self._window.legend.place, config.detector.needs().required)
+        window = self._window
+        self._scorer: Scorer = IdleScorer(window, factors) if lacking else scorer(config, window, factors, state.scorer)
 
     def state(self) -> EntityState:
         learnt = self._roster.copy(), self._window.state(), self._scorer.state()
-        return EntityState(self.seen, *learnt, self.tracker.state.copy(), self._counters.state(), dict(self.allowances))
+        tracker, counters, texts = self.tracker.state.copy(), self._counters.state(), self._texts_in_use()
+        return EntityState(self.seen, *learnt, tracker, counters, dict(self.allowances), texts)
+
+    def _texts_in_use(self) -> Texts:
+        if not self._texts:
+            return {}
+        members = self._window.members
+        held = [members.columns[:, self._window.span].ravel(), members.latest]
+        return texts_in(np.concatenate([*held, *map(np.array, self._roster.waiting.values())]), self._texts)
 
     def resting(self) -> Resting:
         return Resting(self.labels, self.seen, self.features, self.members, self.warm_up, self.tracker, self.allowances)
@@ -158,7 +173,7 @@ class Entity:
 
     def ingest(self, given: Rows, complete: bool, live: bool) -> Iterator[Verdicts]:
         """Score these rows of the batch, learning each in turn. `complete` says that the batch misses no value."""
-        self._rate(given, read_only=False)
+        self._prepare(given, read_only=False)
         batch = given.batch
         for part in self._learn(given, complete):
             times = given.times if part.rows is given.rows else batch.times[part.rows]
@@ -205,14 +220,14 @@ class Entity:
 
     def score(self, given: Rows) -> Verdicts:
         """Give each row the verdict that it would get as the next point."""
-        self._rate(given, read_only=True)
+        self._prepare(given, read_only=True)
         batch, unused = given.batch, {}
         if not set(batch.features) <= set(self.features):
             unused = {row: extra for row, sent, _ in given.points() if (extra := self._unused(sent))}
         entity, times = self, given.times
         if self._window.would_expire(times.max()):
             # Work on a copy, and go forward in time. Times in the future move no clock, so they come first.
-            entity = Entity(self.labels, self._config, self.state())
+            entity = Entity(self.labels, self._config, replace(self.state(), texts=self._texts))
             given = given.only(np.lexsort((times, times <= batch.arrived + FUTURE)))
         part = entity._judge(given, unused if self.features else {}, read_only=True)
         self.tracker.foretell(part, batch.times[part.rows], batch.arrived, given.mutes)
@@ -221,13 +236,20 @@ class Entity:
     def rank(self) -> Ranking:
         """Call this on a copy: it leaves the entity unfit for more."""
         window = self._window.state()
-        return Ranking(self.labels, window.seqs, window.times, self.features, window.columns.T, *self._scorer.rank())
+        return Ranking(
+            self.labels, window.seqs, window.times, self.features, window.columns.T, *self._scorer.rank(), self._texts
+        )
 
     def _unused(self, point: dict[str, float]) -> dict[str, float]:
         return {name: value for name, value in point.items() if name not in self.features}
 
-    def _rate(self, given: Rows, read_only: bool) -> None:
+    def _prepare(self, given: Rows, read_only: bool) -> None:
         given.rated = self._counters.rated(given, self.seen, read_only)
+        if given.batch.texts:
+            if len(self._texts) > 2 * self._texts_needed + self.members // 8 + 16:
+                self._texts = self._window.legend.texts = self._texts_in_use()
+                self._texts_needed = len(self._texts)
+            self._texts.update(texts_in(given.sent, given.batch.texts))
 
     def _judge(self, given: Rows, unused: Unused, read_only: bool) -> Verdicts:
         batch, rows, features = given.batch, given.rows, self._roster.active
@@ -252,7 +274,8 @@ class Entity:
         self, rows: Ints, seqs: Ints, values: Floats, judged: Floats, findings: Findings, unused: Unused
     ) -> Verdicts:
         rest = self._scorer.warm_up, unused, self._counters.among(self.features), judged, blame_of(findings)
-        part = Verdicts(self.labels, rows, seqs, self.features, values, findings, *rest)
+        remarks, self._window.legend.remarks = self._window.legend.remarks, {}
+        part = Verdicts(self.labels, rows, seqs, self.features, values, findings, *rest, self._texts, remarks)
         if len(part.blame):
             hold_back(part, self._config.alerting, self.allowances)
         return part

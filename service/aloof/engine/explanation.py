@@ -6,7 +6,22 @@ from aloof.engine.jit import inlined, inner
 from aloof.engine.search import insert
 from aloof.engine.window import HEAD, TAIL, Members, show_neighbour
 from aloof.model.arrays import Floats, Slots
+from aloof.model.limits import MAGNITUDE
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings
+
+
+@inner
+def _compare_category(
+    column: Floats, probe: int, neighbours: Slots, findings: Findings, row: int, feature: int
+) -> float:
+    """Expect what most neighbours have, by Boyer and Moore's vote. Returns the share that differ from the probe."""
+    leader, lead, differing = np.nan, 0, 0
+    for neighbour in neighbours[::-1]:
+        leader = leader if lead else column[neighbour]
+        lead += 1 if column[neighbour] == leader else -1
+        differing += column[neighbour] != column[probe]
+    findings.expected[row, feature], findings.deviation[row, feature] = leader, 0.0
+    return differing / len(neighbours)
 
 
 @inlined
@@ -26,6 +41,11 @@ def explain_from(
     expected, low, high, share = findings.expected[row], findings.low[row], findings.high[row], findings.share[row]
     for feature in range(len(expected)):
         column = columns[feature]
+        if column[probe] > MAGNITUDE:
+            differing = _compare_category(column, probe, neighbours, findings, row, feature)
+            share[feature] = (differing * weights[feature]) ** 2
+            blame += share[feature]
+            continue
         offset, least, most = 0.0, np.inf, -np.inf
         for neighbour in neighbours:
             value = column[np.uint64(neighbour)]

@@ -226,7 +226,7 @@ class Tracker:
             return run.feature
         assert run.explanation
         for blamed in run.explanation.features:
-            if blamed.name in features and blamed.value is not None:
+            if blamed.name in features and isinstance(blamed.value, float):
                 at = features.index(blamed.name)
                 if has_stepped(run.earlier[:, at], since, level_of(latest[:, at]), blamed.value):
                     return blamed.name
@@ -275,7 +275,9 @@ class Tracker:
             lead = explanation.features[0]
             if not run.settling:  # The way back may be stranger still, and must not be taken for the fault.
                 is_stuck = bool(part.blame[seq - first_seq, part.features.index(lead.name)] == 0)
-                run = replace(run, feature=lead.name, peak=lead.value, is_stuck=is_stuck)
+                run = replace(
+                    run, feature=lead.name, peak=None if isinstance(lead.value, str) else lead.value, is_stuck=is_stuck
+                )
             self.state.run = replace(run, explained_seq=seq, explanation=explanation)
 
     def fit(self, features: tuple[str, ...]) -> None:

@@ -6,7 +6,9 @@ Handing a kernel an entity's arrays from Python costs several times as much as s
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from aloof.engine.jit import direct, kernel
@@ -42,6 +44,17 @@ def pinned_at(_typing: Any, address: Any, like: Any) -> Any:
         return context.unpack_value(builder, like, place)
 
     return like(address, like), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def call_at(_typing: Any, address: Any, arguments: Any) -> Any:
+    """In a kernel: call the C function at this address with a tuple of arguments. It returns a float."""
+
+    def generate(context: Any, builder: Any, _signature: Any, given: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), list(map(context.get_value_type, arguments.types)))
+        return builder.call(builder.inttoptr(given[0], kind.as_pointer()), cgutils.unpack_tuple(builder, given[1]))
+
+    return types.float64(types.int64, arguments), generate
 
 
 @direct

@@ -132,11 +132,13 @@ class Pipeline:
         return [mute for mute in self.mutes if selects(mute.having, labels)] if self.mutes else ()
 
     def configure(self, config: Config) -> None:
-        roles = Roles(config)
+        roles, before = Roles(config), Roles(self.config)
 
         def is_feature(name: str) -> bool:
             known = self.fields.get(key := field_key(name))
-            return roles.of(key, known.role if known else "feature") == "feature"
+            natural = known.role if known else "feature"
+            is_read_alike = roles.is_category(key, natural) == before.is_category(key, natural)
+            return roles.of(key, natural) == "feature" and is_read_alike
 
         for labels in [entity.labels for entity in self.awake(list(self.entities))]:  # Never two copies of them all.
             self.entities[labels] = self.awake([labels])[0].reconfigured(config, is_feature)

@@ -77,6 +77,8 @@ class ProjectedScorer:
             _project_points(members, some, self._scaling, self._matrix, self._buffers.gaps, images)
             found = Findings.blank(*images.shape)
             run_through(self._images, self._inner, some._replace(values=images), found, 0)
+            self._window.legend.remarks |= {span.start + at: it for at, it in self._images.legend.remarks.items()}
+            self._images.legend.remarks.clear()
             for name in ("score", "severity", "flags", "progress", "p_value"):
                 getattr(findings, name)[span] = getattr(found, name)
             learnt = self._scaling.weights, self._usual, self.warm_up

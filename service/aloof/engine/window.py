@@ -12,6 +12,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from aloof.engine.jit import inlined, inner
+from aloof.engine.legend import Legend
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
 from aloof.model.times import DAY, duration
@@ -119,7 +120,8 @@ def most_slots(size: int, batch: int = 1) -> int:
 
 
 class Window:
-    def __init__(self, config: StreamConfig, state: WindowState) -> None:
+    def __init__(self, config: StreamConfig, state: WindowState, legend: Legend | None = None) -> None:
+        self.legend = legend or Legend()
         size, held = config.window.size, len(state.ticks)
         marks = state.marks.copy()
         marks[HEAD], marks[TAIL] = max(0, held - size), held

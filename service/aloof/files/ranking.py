@@ -9,8 +9,9 @@ from aloof.engine.detectors import SampledKnn
 from aloof.files.recording import Progress, Recording, unwatched
 from aloof.files.replay import Replay, sliced
 from aloof.model.arrays import Floats, Ints
+from aloof.model.config import Needs
 from aloof.model.errors import AloofError, InvalidInput
-from aloof.streams.admission import require_few_features
+from aloof.streams.admission import require_fit_fields
 
 
 class Ranks(NamedTuple):
@@ -30,7 +31,7 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
         replay = Replay(fed, _only_learning(config)).run(lambda share: progress(share / 8))
     except AloofError as error:
         raise recording.locate(error, int(order[error.row or 0])) from None
-    require_few_features(replay.pipeline.fields, config)
+    require_fit_fields(replay.pipeline.fields, config)
     replay.pipeline.configure(config)
     (scores, evidence), done = np.full((2, len(recording)), np.nan), 0
     for labels, rows in fed.entities().items():
@@ -48,7 +49,7 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
 
 def _only_learning(config: Config) -> Config:
     """The replay's scores are not wanted, so the cheapest detector serves, unless they decide what is learnt."""
-    if config.learn != "all" or config.detector.name == "auto":
+    if config.learn != "all" or config.detector.name == "auto" or config.detector.needs() != Needs():
         return config
     cheapest = SampledKnn(name="sampled_knn", sample=1, rounds=1)
     return config.model_copy(

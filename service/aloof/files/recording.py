@@ -14,6 +14,7 @@ from aloof.formats.batches import to_batch
 from aloof.formats.table import Ambiguous, Clues, Table
 from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Batch, Cell, Fields, Labels
+from aloof.model.categories import named, numbered
 from aloof.model.config import StreamConfig
 from aloof.model.errors import AloofError, InvalidInput
 
@@ -33,7 +34,7 @@ class Point(NamedTuple):
     time: str | None
     id: Cell
     labels: dict[str, str]
-    values: dict[str, float]
+    values: dict[str, float | str]
     fields: dict[str, Cell]
 
 
@@ -78,7 +79,7 @@ class Recording:
             self.stated_times(batch.times[at : at + 1])[0],
             carried.pop("id", None),
             dict(batch.entities[batch.entity_of[at]]),
-            dict(zip(batch.features, batch.values[at].tolist(), strict=True)),
+            named(batch.features, batch.values[at].tolist(), batch.texts),
             carried,
         )
 
@@ -108,7 +109,7 @@ class Recording:
         for start, batch in self.parts():
             if feature in batch.features:
                 values[start : start + len(batch)] = batch.values[:, batch.features.index(feature)]
-        return values
+        return numbered(values)
 
     def entities(self) -> dict[Labels, Ints]:
         """The rows of each, so that an entity's seq is an index into its rows."""

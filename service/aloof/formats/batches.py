@@ -13,6 +13,7 @@ from aloof.formats.time_columns import read_times
 from aloof.model import limits
 from aloof.model.arrays import Floats, Slots
 from aloof.model.batch import Batch, Cell, Fields, Labels
+from aloof.model.categories import code_of
 from aloof.model.config import StreamConfig
 from aloof.model.errors import InvalidInput
 from aloof.model.roles import Roles
@@ -25,6 +26,7 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
     features: list[Column] = []
     time_columns: list[Column] = []
     travelling: list[Column] = []
+    categories: dict[str, list[str | None]] = {}
     labels: dict[str, list[str | None]] = {}
     carried: dict[str, list[Cell]] = {}
     for column in columns:
@@ -32,6 +34,8 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
         role = roles.of(column.key, natural)
         if role == "feature":
             features.append(column)
+            if roles.is_category(column.key, natural):
+                categories[column.key] = table.convert(column.name, column.cells, label_text)
         elif role == "time":
             time_columns.append(column)
         elif role == "label" and roles.groups(column.key):
@@ -44,7 +48,10 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
             travelling.append(column)
 
     times, unused_times = read_times(table, time_columns, arrived, new_fields.keys())
-    values, notation = _read_features(table, features)
+    values, notation = _read_features(table, [column for column in features if column.key not in categories])
+    for at, column in enumerate(features if categories else ()):
+        if column.key in categories:
+            values = np.insert(values, at, list(map(code_of, categories[column.key])), axis=1)
     for column in travelling + unused_times:
         carried[column.name] = read_carried(table, column, notation)
     if len(table) and not features:
@@ -55,7 +62,8 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
         carried = {name: cells for name, cells in carried.items() if cells.count(None) < len(cells)}
     entities, entity_of = _entities(labels, len(table))
     names = tuple([column.name for column in features])
-    return Batch(arrived, times, names, values, entities, entity_of, carried, new_fields)
+    texts = {code_of(text): text for cells in categories.values() for text in dict.fromkeys(cells) if text is not None}
+    return Batch(arrived, times, names, values, entities, entity_of, carried, new_fields, texts=texts)
 
 
 def _settled_columns(table: Table, fields: Fields, roles: Roles) -> tuple[list[Column], Fields, dict[str, int]]:

@@ -8,8 +8,10 @@ import numpy as np
 
 from aloof.model.arrays import Ints
 from aloof.model.batch import Batch, Cell, Labels
+from aloof.model.categories import named
 from aloof.model.explanations import explanation_of
 from aloof.model.history import Run
+from aloof.model.limits import MAGNITUDE
 from aloof.model.replies import Expectation, PastPoint, RankedPoint, Result, WarmUp
 from aloof.model.times import rfc3339
 from aloof.model.verdicts import ALERT, OUTLIER, RULE, RULE_FLAGS, SCORED, Ranking, Verdicts
@@ -75,9 +77,9 @@ def past_points(labels: Labels, run: Run, table: np.ndarray, seqs: Ints) -> Iter
             time=rfc3339(time),
             id=others.pop("id", None),
             labels=dict(labels) or None,
-            values=dict(zip(run.features, values, strict=True)),
+            values={**named(run.features, values, run.texts)},
             rates=dict(zip(run.counters, rates, strict=True)) or None,
-            expected={name: usual for name, usual in ranges if usual.value == usual.value},
+            expected={name: usual for name, usual in ranges if usual.value <= MAGNITUDE},
             fields=others or None,
         )
 
@@ -89,6 +91,6 @@ def ranked_point(ranking: Ranking, at: int, others: dict[str, Cell]) -> RankedPo
         time=rfc3339(int(ranking.times[at])),
         id=others.pop("id", None),
         labels=dict(ranking.labels) or None,
-        values=dict(zip(ranking.features, ranking.values[at].tolist(), strict=True)),
+        values=named(ranking.features, ranking.values[at].tolist(), ranking.texts),
         fields=others or None,
     )

@@ -47,6 +47,8 @@ class Batch(Struct, frozen=True):
     """Whether every point is to be explained, and not only outliers."""
     past: Ints | None = None
     """For points that are replayed from history, the flags that they have there."""
+    texts: dict[float, str] = {}
+    """The categories among the values, by their codes."""
 
     def __len__(self) -> int:
         return len(self.times)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WrapValidator, model_validator
 
@@ -55,8 +55,26 @@ class WindowConfig(Section):
     age: Duration | None = Field(None, description="Points this much older than the newest one leave the window.")
 
 
+class Needs(NamedTuple):
+    """What a detector asks of a stream's fields."""
+
+    required: tuple[str, ...] = ()
+    """It cannot score without these."""
+    optional: tuple[str, ...] = ()
+    """These too are features, whatever their names."""
+    texts: tuple[str, ...] = ()
+    """Those of both that are read as text."""
+    any_text: bool = False
+    """Whether other text is a feature too."""
+    pooled: bool = False
+    """Whether all points are one entity unless `group_by` says otherwise, even in a series."""
+
+
 class DetectorConfig(Section):
     name: str
+
+    def needs(self) -> Needs:
+        return Needs()
 
 
 class ProjectionConfig(Section):
@@ -89,6 +107,9 @@ class FeaturesConfig(Section):
         {}, max_length=limits.FIELDS, description="Factors on features after scaling. Default: 1."
     )
     project: ProjectionConfig | None = Field(None, description="Reduces the scaled features to fewer dimensions.")
+    categorical: FieldNames = Field(
+        [], description="Under a metric that compares text: numbers and ids that are to be compared as text too."
+    )
     missing: Literal["nearest", "refuse"] = Field(
         "nearest", description="Take a missing value from the nearest point in the window, or refuse the request."
     )
@@ -139,11 +160,27 @@ class StreamConfig(Section):
         None, description="An entity that has had no point for this long is deleted. Default: never."
     )
 
+    @property
+    def labels_group(self) -> bool:
+        """Whether every label tells entities apart."""
+        return self.group_by is None and self.kind == "series" and not self.detector.needs().pooled
+
+    @model_validator(mode="after")
+    def _features_suit_detector(self) -> Self:
+        needs = self.detector.needs()
+        if self.features.categorical and not needs.any_text:
+            raise ValueError("features.categorical needs a detector.metric that compares text, such as gower")
+        if self.features.project and (needs.required or needs.any_text):
+            raise ValueError(f"features.project would mix up the fields that {self.detector.name} reads as it is set")
+        return self
+
     @model_validator(mode="after")
     def _one_role_each(self) -> Self:
         named_in: dict[str, str] = {}
+        needs = self.detector.needs()
+        scored = [*(self.features.include or []), *self.features.categorical, *needs.required, *needs.optional]
         for setting, names in (
-            ("features.include", self.features.include or []),
+            ("features.include" if self.features.include else "the features", scored),
             ("features.exclude", self.features.exclude),
             ("features.time", [self.features.time] if self.features.time else []),
             ("group_by", self.group_by or []),

@@ -1,7 +1,12 @@
 """Why a point is strange, in numbers and in a line of words."""
 
+from functools import partial
 from math import floor, isclose, isfinite, log10
 
+import numpy as np
+from msgspec.structs import replace
+
+from aloof.model.categories import spelt
 from aloof.model.replies import Blame, Explanation, Neighbour
 from aloof.model.verdicts import Verdicts
 
@@ -14,9 +19,10 @@ def explanation_of(part: Verdicts, at: int) -> Explanation:
     share, judged, expected = findings.share[at].tolist(), part.judged[at].tolist(), findings.expected[at].tolist()
     low, high = findings.low[at].tolist(), findings.high[at].tolist()
     order = sorted(range(len(share)), key=share.__getitem__, reverse=True)[:FEATURES_EXPLAINED]
-    features = [Blame(names[by], judged[by], expected[by], low[by], high[by], share[by]) for by in order]
+    shown = partial(spelt, texts=part.texts)
+    features = [Blame(names[by], shown(judged[by]), shown(expected[by]), low[by], high[by], share[by]) for by in order]
     nearest = zip(findings.neighbour_seqs[at].tolist(), findings.neighbour_values[at].tolist(), strict=True)
-    neighbours = [Neighbour(seq, {names[by]: values[by] for by in order}) for seq, values in nearest if seq >= 0]
+    neighbours = [Neighbour(seq, {names[by]: shown(them[by]) for by in order}) for seq, them in nearest if seq >= 0]
 
     deviations = part.blame[at].tolist() if len(part.blame) else []
     blamed = [by for by, deviation in enumerate(deviations) if deviation == deviation]
@@ -27,29 +33,39 @@ def explanation_of(part: Verdicts, at: int) -> Explanation:
     if len(blamed) > FEATURES_SUMMARISED:
         clauses.append(f"and {len(blamed) - FEATURES_SUMMARISED} more")
     p_value = findings.p_value.item(at)
-    return Explanation(features, neighbours, "; ".join(clauses), p_value if p_value == p_value else None)
+    explanation = Explanation(features, neighbours, "; ".join(clauses), p_value if p_value == p_value else None)
+    return replace(explanation, **part.remarks[at]) if at in part.remarks else explanation
+
+
+def quoted(text: str) -> str:
+    """A user's text, fit for a line of words."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def _clause(feature: Blame, is_rate: bool, deviation: float | None) -> str:
     name, value, unit = " ".join(feature.name.split()), feature.value, "/s" if is_rate else ""
     if value is None or value != value:
         return f"{name} is missing"
-    if not isfinite(feature.expected + feature.low + feature.high):
+    if isinstance(value, str):
+        others = f", where similar points have {quoted(feature.expected)}" if isinstance(feature.expected, str) else ""
+        return f"{name} is {quoted(value)}{others if feature.expected != value else ''}"
+    expected, low, high = np.array([feature.expected, feature.low, feature.high], np.float64).tolist()
+    if not isfinite(expected + low + high):
         return f"{name} is {value:.6g}{unit}"
-    step = min(abs(value - feature.expected) or abs(value), feature.high - feature.low or abs(value)) or 1.0
+    step = min(abs(value - expected) or abs(value), high - low or abs(value)) or 1.0
     seen = f"{name} is {_rounded(value, step)}{unit}"
-    usual = middle = f"the expected {_rounded(feature.expected, step)}{unit}"
-    if feature.low < feature.high:
-        usual += f" ({_rounded(feature.low, step)} to {_rounded(feature.high, step)})"
-    if not feature.low <= value <= feature.high:
-        return f"{seen}, {'above' if value > feature.high else 'below'} {usual}"
+    usual = middle = f"the expected {_rounded(expected, step)}{unit}"
+    if low < high:
+        usual += f" ({_rounded(low, step)} to {_rounded(high, step)})"
+    if not low <= value <= high:
+        return f"{seen}, {'above' if value > high else 'below'} {usual}"
     if deviation is None:
         return f"{seen}, near {usual}"
     if deviation == 0:
         return f"{seen}, against {usual}, and does not move as it usually does"
     # The range may have stretched to hold the fault itself, and then says nothing.
     gap = f"{_rounded(abs(deviation), abs(deviation))}{unit} {'above' if deviation > 0 else 'below'} {middle}"
-    is_own = isclose(deviation, value - feature.expected, rel_tol=0.01)
+    is_own = isclose(deviation, value - expected, rel_tol=0.01)
     return f"{seen}, {gap}" if is_own else f"{seen}, and has been running {gap}"
 
 

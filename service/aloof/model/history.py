@@ -5,9 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Batch, Cell
+from aloof.model.categories import Texts, spelt, texts_in
 from aloof.model.verdicts import UNTIMED, Verdicts
 
 _VERDICT = struct.Struct("<qddq")
@@ -31,6 +33,7 @@ class Run(Struct):
     counters: tuple[str, ...]
     blamed: bytearray
     """For each outlier, held back or not, its seq and its row of `Verdicts.blame`."""
+    texts: Texts = {}
 
     @classmethod
     def starting(cls, verdicts: Verdicts, skip: int) -> "Run":
@@ -79,6 +82,8 @@ class Run(Struct):
             rows, seqs = rows[skip:], seqs[skip:]
         if len(verdicts.blame) and len(blame := verdicts.blame[skip:]):
             self.blamed += np.column_stack((seqs, blame))[~np.isnan(blame).all(axis=1)].astype("<f8").tobytes()
+        if verdicts.texts:
+            self.texts.update(texts_in(verdicts.values[skip:], verdicts.texts))
         if batch.carried or verdicts.unused:
             seq_of = dict(zip(rows.tolist(), seqs.tolist(), strict=True))
             for name, cells in batch.carried.items():
@@ -86,11 +91,13 @@ class Run(Struct):
                 self.others.setdefault(name, {}).update(kept)
             for row in sorted(verdicts.unused.keys() & seq_of.keys()):
                 for name, value in verdicts.unused[row].items():
-                    self.others.setdefault(name, {})[seq_of[row]] = value
+                    self.others.setdefault(name, {})[seq_of[row]] = spelt(value, verdicts.texts)
 
     def others_of(self, seq: int) -> dict[str, Cell]:
         return {name: cells[seq] for name, cells in self.others.items() if seq in cells}
 
     def copy(self) -> "Run":
         others = {name: dict(cells) for name, cells in self.others.items()}
-        return Run(self.features, self.first_seq, self.packed.copy(), others, self.counters, self.blamed.copy())
+        return replace(
+            self, packed=self.packed.copy(), others=others, blamed=self.blamed.copy(), texts=dict(self.texts)
+        )

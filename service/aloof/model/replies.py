@@ -21,13 +21,13 @@ class WarmUp(Struct, gc=False):
 
 
 class Blame(Struct, gc=False):
-    """A feature's part in a score. For a counter, the numbers are rates per second."""
+    """A feature's part in a score. For a counter, the numbers are rates per second. Text has no range."""
 
     name: str
-    value: float | None
-    expected: float
-    low: float
-    high: float
+    value: float | str | None
+    expected: float | str | None
+    low: float | None
+    high: float | None
     share: float
 
 
@@ -35,7 +35,7 @@ class Neighbour(Struct):
     """One of the nearest points in the window."""
 
     seq: int
-    values: dict[str, float]
+    values: dict[str, float | str]
 
 
 class Explanation(Struct, omit_defaults=True):
@@ -96,7 +96,7 @@ class PastPoint(Verdict, kw_only=True, omit_defaults=True, gc=False):
     time: str
     id: Cell = None
     labels: dict[str, str] | None = None
-    values: dict[str, float | None]
+    values: dict[str, float | str | None]
     rates: dict[str, float | None] | None = None
     expected: dict[str, Expectation]
     fields: dict[str, Cell] | None = None
@@ -117,7 +117,7 @@ class RankedPoint(Struct, kw_only=True, omit_defaults=True, gc=False):
     time: str
     id: Cell = None
     labels: dict[str, str] | None = None
-    values: dict[str, float]
+    values: dict[str, float | str]
     fields: dict[str, Cell] | None = None
 
 

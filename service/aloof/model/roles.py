@@ -11,9 +11,11 @@ class Roles:
         features = config.features
         self._only_included = features.include is not None
         self._time_is_named = features.time is not None
-        self._labels_group = config.group_by is None and config.kind == "series"
+        needs = config.detector.needs()
+        self._labels_group, self._any_text = config.labels_group, needs.any_text
+        self._categories = set(map(field_key, (*needs.texts, *features.categorical)))
         self._chosen: dict[str, Role] = {}
-        self._choose(features.include or [], "feature")
+        self._choose([*(features.include or []), *features.categorical, *needs.required, *needs.optional], "feature")
         self._choose(features.exclude, "carried")
         self._choose(config.group_by or [], "label")
         self._choose([features.time] if features.time else [], "time")
@@ -22,15 +24,23 @@ class Roles:
         self._chosen.update(dict.fromkeys(map(field_key, names), role))
 
     def chosen(self, key: str) -> Role | None:
-        """The role that the config gives this field by name, if any."""
-        return self._chosen.get(key)
+        """How the config has this field read, if it says. A category is read as a label is."""
+        if key in self._categories:
+            return "label"
+        return None if self._any_text and self._chosen.get(key) == "feature" else self._chosen.get(key)
 
     def of(self, key: str, natural: Role) -> Role:
         if key in self._chosen:
             return self._chosen[key]
+        if natural == "label" and self._any_text and not key.endswith("_id"):
+            natural = "feature"
         if (natural == "feature" and self._only_included) or (natural == "time" and self._time_is_named):
             return "carried"
         return natural
+
+    def is_category(self, key: str, natural: Role) -> bool:
+        """Whether this feature is text."""
+        return key in self._categories or (self._any_text and natural == "label")
 
     def groups(self, key: str) -> bool:
         """Whether this label tells entities apart."""

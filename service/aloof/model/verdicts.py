@@ -1,12 +1,13 @@
 """What the engine says about points, column by column."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
 from aloof.model.arrays import Bools, Flags, Floats, Ints
 from aloof.model.batch import Labels
+from aloof.model.categories import Texts
 from aloof.model.incidents import Incident, IncidentChange
 from aloof.model.replies import Explanation
 
@@ -19,6 +20,8 @@ NEIGHBOURS_SHOWN = 3
 
 Unused = dict[int, dict[str, float]]
 """By row of the batch, values of features that are still in their own warm-up."""
+Remarks = dict[int, dict[str, Any]]
+"""By a point's place among those scored together: what its detector puts in its `Explanation`, by field."""
 
 
 class Findings(NamedTuple):
@@ -86,6 +89,8 @@ class Verdicts(Struct, frozen=True):
 
     It has no rows if there is no such point.
     """
+    texts: Texts = {}
+    remarks: Remarks = {}
     incidents: list[IncidentChange] = []
     """In the order in which they happened."""
     returned: list[Incident] = []
@@ -117,3 +122,4 @@ class Ranking(Struct, frozen=True):
     scores: Floats
     evidence: Floats
     """Orders members with equal scores."""
+    texts: Texts

@@ -1,4 +1,4 @@
-"""Refuses batches that would swamp a stream with entities, or its detector with features."""
+"""Refuses batches that would swamp a stream with entities, or that its detector cannot take."""
 
 import re
 from itertools import islice
@@ -27,7 +27,7 @@ _FLEET = re.compile(
 def admit(batch: Batch, pipeline: Pipeline, entities: int) -> None:
     """`entities` counts those that take up room."""
     if batch.new_fields:
-        require_few_features(pipeline.fields | batch.new_fields, pipeline.config)
+        require_fit_fields(pipeline.fields | batch.new_fields, pipeline.config)
     newcomers = [at for at, labels in enumerate(batch.entities) if labels not in pipeline.entities]
     if not newcomers:
         return
@@ -37,7 +37,14 @@ def admit(batch: Batch, pipeline: Pipeline, entities: int) -> None:
         raise _too_many_entities(batch, newcomers[room], pipeline.config)
 
 
-def require_few_features(fields: Fields, config: Config) -> None:
+def require_fit_fields(fields: Fields, config: Config) -> None:
+    for name in config.detector.needs().required if fields else ():
+        if field_key(name) not in fields:
+            raise InvalidInput(
+                f"{config.detector.name} needs the field {name!r}, and no point has a value for it.",
+                "Send it, or correct its name in the detector's settings.",
+                field=name,
+            )
     if len(fields) > (most := config.detector.most_features()) and not config.features.project:
         roles = Roles(config)
         if (features := sum(roles.of(key, field.role) == "feature" for key, field in fields.items())) > most:

@@ -90,6 +90,8 @@ def _allow_peak(incident: Incident) -> Allowances:
     """For when its points have left the history."""
     assert incident.explanation
     lead = incident.explanation.features[0]
+    if isinstance(lead.value, str):
+        return {lead.name: Allowance(flat=True)}
     value, expected = np.array([[lead.value], [lead.expected]], np.float64)
     return {lead.name: _allowance(value, expected, value - expected)}
 

@@ -14,6 +14,7 @@ from aloof.formats.samples import NAME
 from aloof.model.batch import Labels
 from aloof.model.errors import AloofError, NotFound
 from aloof.model.history import Run
+from aloof.model.limits import MAGNITUDE
 from aloof.model.times import duration
 from aloof.streams.entities import entity_id
 from aloof.streams.service import Streams, now
@@ -86,7 +87,7 @@ def _text(found: dict[str, _Points | None]) -> bytes:
         omitted.add_sample(omitted.name, {"stream": stream}, points.omitted)
         for labels, run in points.shown:
             for name, tags, number in _readings(run, {**_legal(labels), "stream": stream, "entity": entity_id(labels)}):
-                if not isnan(number):
+                if number <= MAGNITUDE or (name in _OF_ENTITY and not isnan(number)):  # Text has no gauge.
                     gauges[name].add_sample(PREFIX + name, tags, number)
     return generate_latest(_Collected([*gauges.values(), up, omitted]))
 

@@ -36,7 +36,7 @@ class Admitted(NamedTuple):
 
 
 def entity_labels(series: Sequence[Labels], config: Config) -> Sequence[Labels]:
-    if config.group_by is None and config.kind == "series":
+    if config.labels_group:
         return series
     roles = Roles(config)
     return [tuple(label for label in labels if groups(roles, label[0])) for labels in series]

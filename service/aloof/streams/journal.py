@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from aloof.model.batch import Batch, Labels
+from aloof.model.categories import texts_in
 from aloof.model.history import Run
 from aloof.model.verdicts import Crowd, Verdicts
 from aloof.streams.entries import Chunk
@@ -33,7 +34,9 @@ class Journal:
         length = len(run := self._open[-1])
         seq, width = run.first_seq + length - 1, len(run.packed) // length
         others = {name: {seq: cell} for name, cell in run.others_of(seq).items()}
-        return Run(run.features, seq, run.packed[-width:], others, run.counters, bytearray())
+        last = Run(run.features, seq, run.packed[-width:], others, run.counters, bytearray())
+        last.texts = texts_in(last.table()["values"], run.texts) if run.texts else {}
+        return last
 
     def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
         self.hear(batch.arrived)

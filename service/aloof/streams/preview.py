@@ -18,12 +18,13 @@ from aloof.formats.table import ReadOptions, Table
 from aloof.model import limits
 from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Batch, Cell, Fields, Labels
+from aloof.model.categories import Texts, spelt
 from aloof.model.controls import Allowances
 from aloof.model.errors import InvalidInput, TooLarge
 from aloof.model.history import Run
 from aloof.model.replies import PastPoint, Preview, Replay
 from aloof.model.verdicts import OUTLIER, RULE, Verdicts
-from aloof.streams.admission import admit_for_scoring, require_few_features
+from aloof.streams.admission import admit_for_scoring, require_fit_fields
 from aloof.streams.controls import entities_having
 from aloof.streams.reading import EntityCopy, Fetch, copy_entities, opened
 from aloof.streams.state import StreamState
@@ -54,12 +55,13 @@ class _Stretch(NamedTuple):
     features: tuple[str, ...]
     values: Floats
     others: dict[str, dict[int, Cell]]
+    texts: Texts
 
 
 def plan_trial(state: StreamState, patch: object, having: Labels, with_results: bool) -> Trial:
     present = state.pipeline.config
     proposed = present.patched(patch)
-    require_few_features(state.pipeline.fields, proposed)
+    require_fit_fields(state.pipeline.fields, proposed)
     if proposed.features.time != present.features.time:
         raise InvalidInput("A preview keeps the points' times.", "Leave this setting out.", field="features.time")
     chosen = [state.pipeline.entities[labels] for labels in entities_having(state, having)]
@@ -90,7 +92,8 @@ async def run_trial(trial: Trial, now: int, fetch: Fetch, workers: Workers) -> P
         if entity.state:
             window, features = entity.state.window, entity.state.roster.active
             flags = np.zeros_like(window.seqs)
-            stretches.append(_Stretch(entity.labels, window.seqs, window.times, flags, features, window.columns.T, {}))
+            kept = entity.labels, window.seqs, window.times, flags
+            stretches.append(_Stretch(*kept, features, window.columns.T, {}, entity.state.texts))
         for part in entity.history if trial.from_history else ():
             if run := await opened(part, fetch, workers):
                 stretches.append(_kept_of(run, entity))
@@ -101,7 +104,8 @@ async def run_trial(trial: Trial, now: int, fetch: Fetch, workers: Workers) -> P
 def _kept_of(run: Run, entity: EntityCopy) -> _Stretch:
     skip = max(0, entity.first_kept - run.first_seq)
     table, seqs = run.table()[skip:], np.arange(skip, len(run)) + run.first_seq
-    return _Stretch(entity.labels, seqs, table["time"], table["flags"], run.features, table["values"], run.others)
+    sent = run.features, table["values"], run.others, run.texts
+    return _Stretch(entity.labels, seqs, table["time"], table["flags"], *sent)
 
 
 def _compare(trial: Trial, stretches: list[_Stretch], now: int) -> Preview:
@@ -137,7 +141,7 @@ def _as_sent(stretches: list[_Stretch]) -> tuple[Table, Ints, Ints]:
         for name, text in stretch.labels:
             columns[name][span] = text
         for name, values in zip(stretch.features, stretch.values.T, strict=True):
-            columns[name][span] = np.where(np.isnan(values), np.array(None), values)
+            columns[name][span] = [None if it != it else spelt(it, stretch.texts) for it in values.tolist()]
         for name, cells in stretch.others.items():
             columns[name][span] = list(map(cells.get, stretch.seqs.tolist()))
     order = np.argsort(turns, kind="stable")

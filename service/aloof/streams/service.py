@@ -21,7 +21,7 @@ from aloof.model.errors import Conflict, NotFound, Unavailable
 from aloof.model.replies import PastPoint, Results
 from aloof.model.times import MINUTE, SECOND, duration
 from aloof.store.base import Claim, Store
-from aloof.streams.admission import admit, admit_for_scoring, require_few_features
+from aloof.streams.admission import admit, admit_for_scoring, require_fit_fields
 from aloof.streams.entries import CheckpointEntry, ConfigEntry, Control, PointsEntry, TickEntry
 from aloof.streams.feedback import Feedback, feedback_entry
 from aloof.streams.misspelling import check_config
@@ -121,7 +121,7 @@ class Streams:
         async def propose(state: StreamState) -> Proposal | bytes:
             config = _existing(state).pipeline.config.patched(patch)
             check_config(state.pipeline, config)
-            require_few_features(state.pipeline.fields, config)
+            require_fit_fields(state.pipeline.fields, config)
             return _configuring(state, config)
 
         return await self._locked(name, lambda replica: replica.submit(propose))

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from aloof.engine.detectors.base import DistanceDetector
-from aloof.engine.graph import Graph, kth_distance
+from aloof.engine.graph import Graph, kth_distance, row_of
 from aloof.engine.jit import formula, inner
 from aloof.engine.neighbours.formula import Aids, Formula
 from aloof.engine.window import HEAD, TAIL
@@ -23,7 +23,7 @@ def list_directions(graph: Graph, slot: int, all_pairs: bool, rays: Floats) -> i
     """A row for each other point that is no copy: the unit vector towards it, and then its distance."""
     space, head, held = graph.space, graph.marks[HEAD], 0
     for at in range(graph.marks[TAIL] - head if all_pairs else graph.k):
-        other, ray, squares = head + at if all_pairs else graph.neighbours[0, at], rays[held], 0.0
+        other, ray, squares = head + at if all_pairs else graph.neighbours[row_of(graph, slot), at], rays[held], 0.0
         for axis in range(len(ray) - 1):
             gap = (space.points[other, axis] - space.points[slot, axis]) * space.weights[axis]
             ray[axis] = min(max(gap, -1e150), 1e150)

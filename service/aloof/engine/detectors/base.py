@@ -36,6 +36,12 @@ class DistanceDetector(Detector):
 
     def scorer(self, config: StreamConfig, window: Window, factors: Floats, state: ScorerState | None) -> Scorer:
         formula = self.formula(len(factors), config.window.size)
+        return self.scorer_of(formula, config, window, factors, state)
+
+    def scorer_of(
+        self, formula: Formula, config: StreamConfig, window: Window, factors: Floats, state: ScorerState | None
+    ) -> NeighbourScorer:
+        """Any formula, over this detector's metric."""
         return NeighbourScorer(formula, self.metric, self.p or 2.0, config, window, factors, state)
 
 

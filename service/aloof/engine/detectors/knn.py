@@ -3,7 +3,7 @@
 from typing import Literal
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, kth_distance
+from aloof.engine.graph import Graph, kth_distance, row_of
 from aloof.engine.jit import formula
 from aloof.engine.neighbours.formula import Aids, Formula
 
@@ -13,7 +13,7 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
     divisor, total = aids.settings[0], 0.0
     if not divisor:
         return kth_distance(graph, slot)
-    for distance in graph.distances[0]:
+    for distance in graph.distances[row_of(graph, slot)][: graph.k]:
         total += distance
     return float(total / divisor)
 

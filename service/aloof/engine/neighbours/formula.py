@@ -26,6 +26,8 @@ class Aids(NamedTuple):
     """One row a member, for what follows from its list while `Graph.changed` is clear. The first cell starts as 0."""
     memo: Floats
     """For what follows from the whole window. It is NaN again after a change of scale."""
+    votes: Floats
+    """For a formula that is several: a row each time that it runs. The second number of `chosen` counts them."""
     projection: Floats
     """One row a feature, if the graph is made in a projection."""
     turning: Turning
@@ -52,6 +54,7 @@ class Formula:
     settings: tuple[float, ...] = ()
     work_rows: int = 0
     notes: int = 0
+    votes: tuple[int, int] = (0, 0)
     sample: int = 0
     """If set, it looks at samples of this size, and the window is not searched."""
     candidates: int = 0

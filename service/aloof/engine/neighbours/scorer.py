@@ -74,6 +74,10 @@ class NeighbourScorer:
     def state(self) -> ScorerState:
         return {name: array.copy() for name, array in self._kept().items()}
 
+    @property
+    def arrays(self) -> tuple[Graph, Aids]:
+        return self._graph, self._aids
+
     def without(self, kept: Bools) -> ScorerState | None:
         return None
 
@@ -154,7 +158,8 @@ def _empty(formula: Formula, metric_name: str, p: float, window: Window, scaling
         settings=np.array(formula.settings, np.float64),
         evidence=np.zeros(1),
         nearest=np.zeros(k, np.int32),
-        chosen=np.zeros(1, np.int64),
+        chosen=np.zeros(2, np.int64),
+        votes=np.zeros(formula.votes),
         work=np.zeros((formula.work_rows, len(weights) + 1)),
         by_slot=np.full(noted, np.nan),
         notes=np.zeros((noted, formula.notes)),
