@@ -14,10 +14,12 @@ DETECTORS = {
     "odin mutual": {"detector": {"name": "odin", "k": 8, "mutual": True}},
     "lof on pca": {"detector": {"name": "lof"}, "features": {"project": {"dimensions": 3}}},
     "auto on a random projection": {"features": {"project": {"method": "random", "dimensions": 2}}},
+    "greedy ensemble": {"detector": {"name": "ensemble", "members": ["knn", "loop", "auto"], "combine": "greedy"}},
     "knn sum": {"detector": {"name": "knn", "k": 5, "aggregate": "sum"}, "features": {"scale": "range"}},
     "lof manhattan": {"detector": {"name": "lof", "k": 8, "metric": "manhattan"}, "features": {"scale": "standard"}},
 }
 COSINE = {"detector": {"name": "lof", "k": 5, "metric": "cosine"}, "features": {"scale": "robust"}}
+SHINGLED = {"detector": {"name": "knn"}, "features": {"shingle": 4, "project": {"dimensions": 5}}}
 
 
 @pytest.fixture(params=DETECTORS)
@@ -42,7 +44,7 @@ def messy(count):
     return points, seconds
 
 
-@pytest.mark.parametrize("config", [*DETECTORS.values(), COSINE], ids=[*DETECTORS, "cosine"])
+@pytest.mark.parametrize("config", [*DETECTORS.values(), COSINE, SHINGLED], ids=[*DETECTORS, "cosine", "shingled"])
 @pytest.mark.parametrize(("learn", "age"), [("all", None), ("all", "150s"), ("inliers", "150s"), ("none", "150s")])
 def test_batching_restarts_and_read_only_scoring_change_nothing(config, learn, age):
     points, seconds = messy(1000)

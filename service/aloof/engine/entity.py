@@ -14,8 +14,10 @@ from aloof.engine.crowd import Steady
 from aloof.engine.idle_scorer import IdleScorer
 from aloof.engine.incidents import Tracker
 from aloof.engine.legend import Legend
+from aloof.engine.nested.base import MakeScorer
+from aloof.engine.nested.projected import ProjectedScorer
+from aloof.engine.nested.shingled import ShingledScorer
 from aloof.engine.pins import Pin
-from aloof.engine.projected_scorer import ProjectedScorer
 from aloof.engine.roster import Roster, in_order
 from aloof.engine.rows import Rows
 from aloof.engine.rules import blame_of, hold_back, muted_by
@@ -90,10 +92,11 @@ class Entity:
         self._window = Window(config, state.window, Legend(self.features, self._texts))
         weights = {field_key(name): weight for name, weight in config.features.weights.items()}
         factors = np.array([weights.get(field_key(name), 1.0) for name in self.features], np.float64)
-        scorer = partial(ProjectedScorer, config.detector) if config.features.project else config.detector.scorer
         lacking = None in map(self._window.legend.place, config.detector.needs().required)
         window = self._window
-        self._scorer: Scorer = IdleScorer(window, factors) if lacking else scorer(config, window, factors, state.scorer)
+        self._scorer: Scorer = (
+            IdleScorer(window, factors) if lacking else _scorer_for(config)(config, window, factors, state.scorer)
+        )
 
     def state(self) -> EntityState:
         learnt = self._roster.copy(), self._window.state(), self._scorer.state()
@@ -293,10 +296,15 @@ class Entity:
         findings.flags[muted] |= MUTED
 
 
+def _scorer_for(config: Config) -> MakeScorer:
+    make: MakeScorer = partial(ProjectedScorer, config.detector) if config.features.project else config.detector.scorer
+    return partial(ShingledScorer, make) if config.features.shingle > 1 else make
+
+
 def _meaning(config: Config) -> object:
     """The settings that a scorer's state depends on."""
     features = config.features
-    shaping = features.scale, features.weights, features.project
+    shaping = features.scale, features.weights, features.project, features.shingle
     return config.kind, config.detector, shaping, config.alerting.threshold is None
 
 

@@ -1,7 +1,7 @@
 """What an entity asks of a detector."""
 
 from abc import abstractmethod
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -54,6 +54,9 @@ def run_through(window: Window, scorer: Scorer, points: Points, findings: Findin
 
 class Detector(DetectorConfig):
     """A detector's settings, which know how to make its scorer."""
+
+    baseline: ClassVar[float] = 0.0
+    """The score of an ordinary point, if scores are ratios."""
 
     @abstractmethod
     def scorer(self, config: StreamConfig, window: Window, factors: Floats, state: ScorerState | None) -> Scorer:

@@ -57,7 +57,7 @@ def load_catalogue() -> None:
     for name in DETECTORS:
         _exercise({"detector": {"name": name}}, ("x", "y"))
     _exercise({"detector": {"name": "pinn", "dimensions": 1}}, ("x", "y"))
-    _exercise({"features": {"project": {}}}, ("x", "y"))
+    _exercise({"features": {"project": {}, "shingle": 2}}, ("x", "y"))
 
 
 def _batch(features: tuple[str, ...]) -> Batch:

@@ -106,6 +106,7 @@ class FeaturesConfig(Section):
     weights: dict[FieldName, Annotated[float, Field(ge=1e-9, le=1e9)]] = Field(
         {}, max_length=limits.FIELDS, description="Factors on features after scaling. Default: 1."
     )
+    shingle: int = Field(1, ge=1, le=512, description="Score this many latest values together, to find odd shapes.")
     project: ProjectionConfig | None = Field(None, description="Reduces the scaled features to fewer dimensions.")
     categorical: FieldNames = Field(
         [], description="Under a metric that compares text: numbers and ids that are to be compared as text too."
@@ -170,8 +171,9 @@ class StreamConfig(Section):
         needs = self.detector.needs()
         if self.features.categorical and not needs.any_text:
             raise ValueError("features.categorical needs a detector.metric that compares text, such as gower")
-        if self.features.project and (needs.required or needs.any_text):
-            raise ValueError(f"features.project would mix up the fields that {self.detector.name} reads as it is set")
+        step = "project" if self.features.project else "shingle" if self.features.shingle > 1 else None
+        if step and (needs.required or needs.any_text):
+            raise ValueError(f"features.{step} would mix up the fields that {self.detector.name} reads as it is set")
         return self
 
     @model_validator(mode="after")

@@ -38,6 +38,16 @@ class Neighbour(Struct):
     values: dict[str, float | str]
 
 
+class Vote(Struct, gc=False):
+    """What one member of an ensemble made of a point. `counted` is false if greedy selection left it out."""
+
+    detector: str
+    score: float | None
+    normalised: float | None
+    severity: float | None
+    counted: bool
+
+
 class Explanation(Struct, omit_defaults=True):
     """The features most to blame, sorted by share, the nearest points, and a line for people.
 
@@ -48,6 +58,7 @@ class Explanation(Struct, omit_defaults=True):
     neighbours: list[Neighbour]
     summary: str
     p_value: float | None = None
+    votes: list[Vote] | None = None
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):

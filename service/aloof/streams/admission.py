@@ -7,6 +7,7 @@ import numpy as np
 
 from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
+from aloof.model import limits
 from aloof.model.batch import Batch, Fields, field_key
 from aloof.model.errors import InvalidInput, TooLarge
 from aloof.model.roles import Roles
@@ -45,13 +46,15 @@ def require_fit_fields(fields: Fields, config: Config) -> None:
                 "Send it, or correct its name in the detector's settings.",
                 field=name,
             )
-    if len(fields) > (most := config.detector.most_features()) and not config.features.project:
+    most = (limits.FIELDS if config.features.project else config.detector.most_features()) // config.features.shingle
+    if len(fields) > most:
         roles = Roles(config)
         if (features := sum(roles.of(key, field.role) == "feature" for key, field in fields.items())) > most:
             raise InvalidInput(
                 f"The cost of {config.detector.name} explodes with many features. As it is set it takes {most:,}, "
                 f"and there are {features:,}.",
-                "Choose some with features.include, reduce them with features.project, or name another detector.",
+                "Choose some with features.include, reduce them with features.project, shorten features.shingle, or "
+                "name another detector.",
                 field="detector",
             )
 

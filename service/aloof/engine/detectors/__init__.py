@@ -8,6 +8,7 @@ from aloof.engine.detectors.abod import Abod as Abod
 from aloof.engine.detectors.auto import Auto as Auto
 from aloof.engine.detectors.cof import Cof as Cof
 from aloof.engine.detectors.density import Density as Density
+from aloof.engine.detectors.ensemble import Ensemble as Ensemble
 from aloof.engine.detectors.grubbs import Grubbs as Grubbs
 from aloof.engine.detectors.isolation_forest import IsolationForest as IsolationForest
 from aloof.engine.detectors.kmeans import KMeans as KMeans

@@ -45,6 +45,8 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
 class Cof(NeighbourDetector):
     """How much longer are the steps that chain a point to its neighbours than theirs? It sees lines and curves."""
 
+    baseline = 1.0
+
     name: Literal["cof"]
     k: int = Field(20, ge=1, le=100, description="How many neighbours. A point's cost grows as the cube of this.")
 

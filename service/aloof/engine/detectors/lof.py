@@ -32,6 +32,8 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
 class Lof(NeighbourDetector):
     """How much sparser is a point's neighbourhood than those of its neighbours?"""
 
+    baseline = 1.0
+
     name: Literal["lof"]
 
     def formula(self, features: int, window: int) -> Formula:

@@ -3,7 +3,7 @@
 A member's notes hold how many candidates it has, then their numbers and then their true distances, nearest first.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -84,6 +84,8 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
 class Pinn(NeighbourDetector):
     """`lof` for many features: it finds candidates in a projection, and measures only those in full."""
 
+    baseline = 1.0
+
     name: Literal["pinn"]
     dimensions: int = Field(24, ge=1, le=limits.FIELDS, description="Of the projection.")
     candidates: int | None = Field(None, ge=1, le=limits.WINDOW_SIZE, description="At least k. Default: 1.5 k.")
@@ -98,7 +100,7 @@ class Pinn(NeighbourDetector):
         most = self.candidates or (3 * self.k + 1) // 2
         if most >= window or features <= self.dimensions:  # A projection would save nothing.
             return Formula(lof.score, self.k, linked=True, floor=2.0)
-        sizes = {"notes": 1 + 2 * most, "candidates": most, "dimensions": self.dimensions}
+        sizes: dict[str, Any] = {"notes": 1 + 2 * most, "candidates": most, "dimensions": self.dimensions}
         return Formula(
             score, self.k, linked=True, floor=2.0, settings=(self.k,), fitted=self.projection == "fitted", **sizes
         )
