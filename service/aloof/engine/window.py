@@ -116,7 +116,7 @@ def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
 
 def most_slots(size: int, batch: int = 1) -> int:
     """There may be very many small windows that get a point at a time. They are cheap to slide."""
-    return size + max(size // 8 if size > 4096 else size // 64, 2048 if 256 <= batch <= 2048 else 0) + 64
+    return size + max(size // 8 if size > 4096 else size // 64, 2048 if 32 <= batch <= 2048 else 0) + 64
 
 
 class Window:
@@ -174,6 +174,13 @@ class Window:
             skips=slid(members.skips, skips.start, skips.stop, 2 * used + 8),
         )
         members.marks[[HEAD, TAIL, SKIPS]] = 0, len(self), used
+
+    def room(self, points: int) -> int:
+        """How many of these can be learnt before a slide, with no need to ask `has_room` for each."""
+        members, used = self.members, self.members.marks.item(SKIPS)
+        if used + (points := min(points, self.capacity - 1 - self.span.stop)) > len(members.skips):
+            self.members = members._replace(skips=slid(members.skips, 0, used, used + 2 * points))
+        return points
 
     def _skips_in_use(self) -> slice:
         marks = self.members.marks

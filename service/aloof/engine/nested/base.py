@@ -9,7 +9,7 @@ import numpy as np
 from aloof.engine.explanation import explain, find_nearest
 from aloof.engine.jit import direct, kernel
 from aloof.engine.scorer import Scorer, ScorerState
-from aloof.engine.window import SKIPS, TAIL, Members, Points, Window, advance, count, judge, learn, offer, place
+from aloof.engine.window import TAIL, Members, Points, Window, advance, count, judge, learn, offer, place
 from aloof.model.arrays import Bools, Floats, Slots
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import OUTLIER, Findings, Remarks
@@ -69,16 +69,13 @@ class NestedScorer(ABC):
     def run(self, points: Points, findings: Findings, start: int) -> int:
         # A missing value comes from the window, which therefore has to be up to date for that row.
         breaks = iter((start + np.flatnonzero(np.isnan(points.values[start:]).any(axis=1))).tolist())
-        members, next_break = self._window.members, start
-        while start < len(points.times):
-            room = min(self._window.capacity - 1 - members.marks[TAIL], len(members.skips) - members.marks[SKIPS])
-            if room <= 0:
-                break
+        next_break = start
+        while start < len(points.times) and (room := self._window.room(len(points.times) - start)):
             while next_break <= start:
                 next_break = next(breaks, len(points.times))
-            span = slice(start, start := min(start + int(room), start + self._rows_ahead(points), next_break))
+            span = slice(start, start := min(start + room, start + self._rows_ahead(points), next_break))
             some = points._replace(values=points.values[span].copy(), times=points.times[span], seqs=points.seqs[span])
-            _fill_first(members, some, self._weights, self._buffers.gaps)
+            _fill_first(self._window.members, some, self._weights, self._buffers.gaps)
             remarks = self._score(some, findings.part(span))
             self._window.legend.remarks |= {span.start + at: remark for at, remark in remarks.items()}
         return start
