@@ -17,6 +17,7 @@ from aloof.model.categories import code_of
 from aloof.model.config import StreamConfig
 from aloof.model.errors import InvalidInput
 from aloof.model.roles import Roles
+from aloof.model.zones import WallClock, zone_table
 
 
 def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -> Batch:
@@ -47,7 +48,8 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
         else:
             travelling.append(column)
 
-    times, unused_times = read_times(table, time_columns, arrived, new_fields.keys())
+    clock = WallClock(zone_table(config.timezone), arrived)
+    times, unused_times = read_times(table, time_columns, clock, new_fields.keys())
     values, notation = _read_features(table, [column for column in features if column.key not in categories])
     for at, column in enumerate(features if categories else ()):
         if column.key in categories:

@@ -13,6 +13,7 @@ from aloof.formats.times import EARLIEST, LATEST, SECONDS_BELOW, is_clock, order
 from aloof.model.arrays import Ints
 from aloof.model.errors import InvalidInput
 from aloof.model.times import DAY, SECOND
+from aloof.model.zones import WallClock
 
 _FEWEST_TO_VECTORISE = 16
 _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
@@ -23,21 +24,21 @@ _MIDNIGHT = re.compile(r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$")
 
 
 def read_times(
-    table: Table, columns: list[Column], arrived: int, new_keys: Container[str]
+    table: Table, columns: list[Column], clock: WallClock, new_keys: Container[str]
 ) -> tuple[Ints, list[Column]]:
     """The times, and the cells of these columns that gave way to another and so only travel."""
     if not columns:
-        return np.full(len(table), arrived, np.int64), []
+        return np.full(len(table), clock.arrived, np.int64), []
     if len(columns) == 1:
-        return _read_column(table, columns[0], arrived, columns[0].key in new_keys), []
+        return _read_column(table, columns[0], clock, columns[0].key in new_keys), []
     columns = sorted(columns, key=lambda column: TIME_KEYS.index(column.key))
-    times = np.full(len(table), arrived, np.int64)
+    times = np.full(len(table), clock.arrived, np.int64)
     is_settled = np.zeros(len(table), np.bool_)
     unused = []
     for column in _with_clocks_dated(columns):
         is_filled = np.array([not is_missing(cell) for cell in column.cells], np.bool_)
         is_used = is_filled & ~is_settled
-        times[is_used] = _read_column(table, _only(column, is_used.tolist()), arrived, column.key in new_keys)[is_used]
+        times[is_used] = _read_column(table, _only(column, is_used.tolist()), clock, column.key in new_keys)[is_used]
         if (gave_way := is_filled & is_settled).any():
             unused.append(_only(column, gave_way.tolist()))
         is_settled |= is_filled
@@ -62,7 +63,7 @@ def _with_clocks_dated(columns: list[Column]) -> list[Column]:
     return [*fuller, Column(clock.name, clock.key, clocks), Column(day.name, day.key, days)]
 
 
-def _read_column(table: Table, column: Column, arrived: int, is_new: bool) -> Ints:
+def _read_column(table: Table, column: Column, clock: WallClock, is_new: bool) -> Ints:
     if is_new:  # A count of seconds that began lower may pass through the day numbers.
         first = next((row for row, cell in enumerate(column.cells) if not is_missing(cell)), len(table))
         table.convert(column.name, column.cells[first : first + 1], _refuse_day_number, first)
@@ -71,15 +72,15 @@ def _read_column(table: Table, column: Column, arrived: int, is_new: bool) -> In
 
     def read(cell: object) -> int:
         if is_missing(cell):
-            return arrived
-        return read_time(_as_date(cell) if column.key == "date" else cell, order)
+            return clock.arrived
+        return read_time(_as_date(cell) if column.key == "date" else cell, order, clock)
 
     if len(table) == 1:
         return np.array(table.convert(column.name, column.cells, read), np.int64)
     times = np.empty(len(table), np.int64)
     for start, cells in column.blocks():
         block = None
-        if len(cells) >= _FEWEST_TO_VECTORISE and (block := _read_iso(cells)) is None and column.key != "date":
+        if len(cells) >= _FEWEST_TO_VECTORISE and (block := _read_iso(cells, clock)) is None and column.key != "date":
             block = _read_unix(cells)
         if block is None and order_is_sought:
             order, order_is_sought = next(filter(None, map(order_shown, column.cells)), None), False
@@ -105,7 +106,7 @@ def _refuse_day_number(cell: object) -> None:
         )
 
 
-def _read_iso(cells: Cells) -> Ints | None:
+def _read_iso(cells: Cells, clock: WallClock) -> Ints | None:
     """All the cells at once if they are ISO times of one shape and one zone, else None."""
     first = cells[0]
     if not isinstance(first, str) or not (shape := _ISO_SHAPE.fullmatch(first.translate(_DIGITS_TO_ZERO))):
@@ -119,7 +120,7 @@ def _read_iso(cells: Cells) -> Ints | None:
         if len(local) != len(cells):
             return None
         times = np.array(local, "datetime64[us]").view(np.int64)
-        times += read_time(first, None) - times[0]  # The zone's offset.
+        times = times + (read_time(first, None) - times[0]) if zone else clock.to_utc(times)
     except (TypeError, ValueError, InvalidInput):
         return None
     return times if times.min() >= EARLIEST + DAY and times.max() <= LATEST else None

@@ -7,6 +7,7 @@ from aloof.formats.cells import excerpt, flat
 from aloof.formats.table import Ambiguous, DateOrder
 from aloof.model.errors import InvalidInput
 from aloof.model.times import DAY, HOUR, MINUTE, SECOND
+from aloof.model.zones import UTC_CLOCK, WallClock
 
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
@@ -21,7 +22,7 @@ _MONTHS = {name[:length]: month for month, name in enumerate(_MONTH_NAMES.split(
 _CLOCK = (
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]))"
     r" ?(?:(?P<half>[ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d|\d$)(?::?(?P<zone_minute>[0-5]\d))?)?(?: utc)?"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d|\d$)(?::?(?P<zone_minute>[0-5]\d))?)?(?P<utc_last> utc)?"
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -52,12 +53,12 @@ def parse_time(text: str) -> int:
         raise InvalidInput(error.cause, _REMEDY) from None
 
 
-def read_time(cell: object, order: DateOrder | None) -> int:
+def read_time(cell: object, order: DateOrder | None, clock: WallClock = UTC_CLOCK) -> int:
     value = flat(cell)
     try:
         if value is None or isinstance(value, bool):
             raise ValueError(value)
-        time = _from_text(value, order) if isinstance(value, str) else _from_number(value)
+        time = _from_text(value, order, clock) if isinstance(value, str) else _from_number(value, clock)
     except (ValueError, OverflowError):
         if is_clock(value):
             raise InvalidInput(f"{excerpt(value)} has no date.", f"Add a field named date. Or: {_REMEDY}") from None
@@ -97,34 +98,37 @@ def _match(text: str) -> re.Match[str] | None:
     return None
 
 
-def _from_number(number: float) -> int:
+def _from_number(number: float, clock: WallClock) -> int:
     size = abs(number)
     if size < SECONDS_BELOW:
         return round(number * SECOND)
     if 19 * 10**12 <= number < 21 * 10**12 and number == int(number):  # 20260301120000, not ms in the year 2612.
-        return _from_text(str(int(number)), None)
+        return _from_text(str(int(number)), None, clock)
     if size < SECONDS_BELOW * 10**3:
         return round(number * 1000)
     return round(number) if size < SECONDS_BELOW * 10**6 else int(number) // 1000
 
 
-def _from_text(text: str, order: DateOrder | None) -> int:
+def _from_text(text: str, order: DateOrder | None, clock: WallClock) -> int:
     if len(text) > _LONGEST:
         raise ValueError(text)
     if text[4:5] == text[7:8] == "-" and text[13:14] == ":" and text[10] in "T ":
         try:
             moment = datetime.fromisoformat(text)
-            return (moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)) // _MICROSECOND
+            if moment.tzinfo:
+                return (moment - _UTC_EPOCH) // _MICROSECOND
+            return int(clock.to_utc((moment - _EPOCH) // _MICROSECOND))
         except ValueError:
             pass  # A leap second or a 12-hour clock, perhaps.
     text = _tidy(text)
     if compact := _COMPACT.fullmatch(text):
         text = compact.expand(r"\1t\2:\3:\4\5")
     elif unix := _UNIX.fullmatch(text):
-        return _from_number(float(text.replace(",", ".")) if unix["inexact"] else int(text))
+        return _from_number(float(text.replace(",", ".")) if unix["inexact"] else int(text), clock)
     if (found := _match(text)) is None:
         raise ValueError(text)
-    return (_date(found, order) - _EPOCH.date()).days * DAY + (_since_midnight(found) if found["hour"] else 0)
+    time = (_date(found, order) - _EPOCH.date()).days * DAY + (_since_midnight(found) if found["hour"] else 0)
+    return time if found["utc"] or found["sign"] or found["utc_last"] else int(clock.to_utc(time))
 
 
 def _date(found: re.Match[str], order: DateOrder | None) -> date:
@@ -144,7 +148,7 @@ def _date(found: re.Match[str], order: DateOrder | None) -> date:
 
 
 def _since_midnight(found: re.Match[str]) -> int:
-    """In UTC, so it can be negative or more than a day."""
+    """Less any offset that it states, so it can be negative or more than a day."""
     hour, minute, second = int(found["hour"]), int(found["minute"] or 0), int(found["second"] or 0)
     zone_hour, zone_minute = int(found["zone_hour"] or 0), int(found["zone_minute"] or 0)
     ends_day = (hour, minute, second) == (24, 0, 0) and not found["half"]

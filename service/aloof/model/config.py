@@ -9,12 +9,19 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from aloof.model import limits
 from aloof.model.batch import field_key
 from aloof.model.times import DAY, DURATION_PATTERN, duration
+from aloof.model.zones import zone_names
 
 
 def _check_duration(text: str) -> str:
     if not re.fullmatch(DURATION_PATTERN, text) or not 0 < duration(text) <= 36_500 * DAY:
         raise ValueError("a duration is above 0, at most 100 years, and written like 90s, 15m, 1h30m or 7d")
     return text
+
+
+def _check_zone(name: str) -> str:
+    if name not in zone_names():
+        raise ValueError("a time zone is an IANA name in its own letter case, such as UTC or Europe/Berlin")
+    return name
 
 
 def either(forms: str) -> WrapValidator:
@@ -144,6 +151,9 @@ class HistoryConfig(Section):
 class StreamConfig(Section):
     kind: Literal["series", "records"] = Field(
         "series", description="`series`: points follow each other in time. `records`: independent rows."
+    )
+    timezone: Annotated[str, AfterValidator(_check_zone)] = Field(
+        "UTC", description="An IANA name. It sets the time of day, and the meaning of a time that states no offset."
     )
     window: WindowConfig = WindowConfig()
     detector: DetectorConfig = DetectorConfig(name="auto")

@@ -59,6 +59,7 @@ class Explanation(Struct, omit_defaults=True):
     summary: str
     p_value: float | None = None
     votes: list[Vote] | None = None
+    period: str | None = None
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):

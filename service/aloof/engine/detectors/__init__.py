@@ -22,6 +22,7 @@ from aloof.engine.detectors.outrank import OutRank as OutRank
 from aloof.engine.detectors.pinn import Pinn as Pinn
 from aloof.engine.detectors.radius import Radius as Radius
 from aloof.engine.detectors.sampled_knn import SampledKnn as SampledKnn
+from aloof.engine.detectors.seasonal import Seasonal as Seasonal
 from aloof.engine.detectors.zscore import Zscore as Zscore
 from aloof.engine.scorer import Detector
 

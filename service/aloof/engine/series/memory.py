@@ -3,6 +3,7 @@
 import numpy as np
 
 from aloof.engine.jit import inner
+from aloof.engine.local_time import offset_at
 from aloof.engine.series.profile import CELL, excess, look_at, record
 from aloof.engine.series.state import (
     EPISODE,
@@ -29,10 +30,12 @@ def missed_rows(series: Series, time: int) -> int:
 @inner
 def take_readings(members: Members, series: Series, slot: int) -> None:
     time = time_of(members, slot)
-    look_at(series.profile, time)
+    ahead = offset_at(series.profile.zone, time)
+    look_at(series.profile, time + ahead)
     missed = missed_rows(series, time)
     # A mean across a long gap is the level of no time of day.
     broken = slot == members.marks[HEAD] or (missed > SPAN // 2 and time - series.clock[LAST_TIME] > CELL)
+    broken |= ahead != offset_at(series.profile.zone, series.clock[LAST_TIME])  # Nor is one across a change of clocks.
     for feature in range(len(series.factors)):
         track, reading, value = series.tracks[feature], series.readings[feature], members.columns[feature, slot]
         reading.held, offset = 0 if broken else track.held, 0.0
@@ -77,4 +80,5 @@ def remember(members: Members, series: Series, slot: int) -> None:
             peak = reading.run if kind == RUN else reading.excess[kind // 2] * (-1.0 if kind % 2 else 1.0)
             coarse = (np.float32(peak if peak > 0 else 0).view(np.int32) + 0xFFFF) >> 16
             peaks[kind, block] = max(0 if fresh else peaks[kind, block], coarse)
-    record(series.profile, time_of(members, slot), series.readings)
+    time = time_of(members, slot)
+    record(series.profile, time + offset_at(series.profile.zone, time), series.readings)

@@ -1,4 +1,4 @@
-"""The range of each half hour of the last week. It outlives the window."""
+"""The range of each half hour of the last week, in local time. It outlives the window."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,12 @@ import numpy as np
 from aloof.engine.jit import inlined, inner
 from aloof.model.arrays import Floats, Ints, Slots
 from aloof.model.times import DAY
+from aloof.model.zones import offsets_at
 
 SLOTS = 48
 DAYS = 8
 """Today and a week, so that last week's same day is there."""
+WEEK = DAYS - 1
 CELL = DAY // SLOTS
 NEVER = -(2**31)
 LOW, HIGH = 0, 1
@@ -23,25 +25,25 @@ class Profile(NamedTuple):
     ranges: Floats
     """By place, feature, view and end."""
     looked: Ints
-    """The half hour that `days` and `week` are for, how many days had points then, and whether yesterday did."""
+    """The half hour that `days` is for, how many days had points then, and whether yesterday did."""
     days: Floats
-    """By earlier day, feature, view and end: the range at about that time."""
-    week: Floats
-    """By feature and view: the lowest and highest of those."""
+    """By earlier day, feature, view and end: the range at about that time. The row WEEK spans them all."""
+    zone: Ints
 
     @classmethod
-    def empty(cls, features: int) -> "Profile":
+    def empty(cls, features: int, zone: Ints) -> "Profile":
         return cls(
             np.full(SLOTS * DAYS + 1, NEVER, np.int32),
             np.zeros((SLOTS * DAYS, features, 2, 2)),
             np.array([NEVER, 0, 0]),
             np.zeros((DAYS, features, 2, 2)),
-            np.zeros((features, 2, 2)),
+            zone,
         )
 
 
-def without_times(cells: Slots, times: Ints) -> Slots:
-    return np.where(np.isin(cells, times // CELL) & (np.arange(len(cells)) < SLOTS * DAYS), NEVER, cells)
+def without_times(profile: Profile, times: Ints) -> Slots:
+    cells, lost = profile.cells, (times + offsets_at(profile.zone, times)) // CELL
+    return np.where(np.isin(cells, lost) & (np.arange(len(cells)) < SLOTS * DAYS), NEVER, cells)
 
 
 @inlined
@@ -55,7 +57,7 @@ def _widen(into: Floats, ranges: Floats, first: bool) -> None:
 
 @inner
 def look_at(profile: Profile, time: int) -> None:
-    """Gather what earlier days did at this time of day."""
+    """Gather what earlier days did at this local time of day."""
     cell, latest = time // CELL, profile.cells[-1]
     if latest != NEVER and cell > latest + SLOTS:  # Frozen, or back from a long gap: the last week learnt still serves.
         cell -= (cell - latest - 1) // SLOTS * SLOTS
@@ -68,7 +70,7 @@ def look_at(profile: Profile, time: int) -> None:
                     _widen(profile.days[found], profile.ranges[then % (SLOTS * DAYS)], first)
                     first = False
             if not first:
-                _widen(profile.week, profile.days[found], found == 0)
+                _widen(profile.days[WEEK], profile.days[found], found == 0)
                 found += 1
         profile.looked[LOOKED_AT], profile.looked[DAYS_FOUND] = cell, found
     yesterday = time // CELL - SLOTS
@@ -78,7 +80,7 @@ def look_at(profile: Profile, time: int) -> None:
 @inlined
 def excess(profile: Profile, feature: int, view: int, value: float) -> float:
     """How far the value is above, or below, all that earlier days did at this time."""
-    low, high = profile.week[feature, view, LOW], profile.week[feature, view, HIGH]
+    low, high = profile.days[WEEK, feature, view, LOW], profile.days[WEEK, feature, view, HIGH]
     return float(value - min(max(value, low), high)) if profile.looked[DAYS_FOUND] else 0.0
 
 

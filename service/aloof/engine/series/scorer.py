@@ -5,6 +5,7 @@ import threading
 import numpy as np
 
 from aloof.engine.jit import direct, inner, kernel
+from aloof.engine.local_time import if_in_zone, zone_stamp
 from aloof.engine.scaling import basis_if_due
 from aloof.engine.scorer import Ranks, ScorerState
 from aloof.engine.series.checks import NOVEL_ROW, check
@@ -56,6 +57,7 @@ from aloof.engine.window import (
 from aloof.model.arrays import Bools, Floats
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import OUTLIER, Findings
+from aloof.model.zones import zone_table
 
 WARM_UP = 100
 
@@ -68,11 +70,12 @@ class SeriesScorer:
 
     def __init__(self, config: StreamConfig, window: Window, factors: Floats, state: ScorerState | None) -> None:
         self._window, features, blocks = window, len(factors), _blocks(window.capacity)
+        self._timezone, state = config.timezone, if_in_zone(state, config.timezone)
         self._series = Series(
             gauges=np.zeros(features, GAUGE),
             tracks=np.zeros(features, TRACK),
             readings=np.zeros(features, READING),
-            profile=Profile.empty(features),
+            profile=Profile.empty(features, zone_table(config.timezone)),
             levels=np.zeros((features, blocks)),
             peaks=np.zeros((features, RUN + 1, blocks), np.int16),
             strange=np.zeros(blocks, np.uint8),
@@ -126,7 +129,7 @@ class SeriesScorer:
         }
 
     def state(self) -> ScorerState:
-        return {name: array.copy() for name, array in self._kept().items()}
+        return {name: array.copy() for name, array in self._kept().items()} | zone_stamp(self._timezone)
 
     def without(self, kept: Bools) -> ScorerState | None:
         """Only the profile knows more than the window. The half hours of the lost members are learnt again."""
@@ -134,9 +137,10 @@ class SeriesScorer:
         strange = np.unpackbits(self._kept()["strange"], bitorder="little")[left % STRIDE :][: len(kept)][kept]
         lead = (left + len(kept) - len(strange)) % STRIDE if len(strange) else 0
         return {
-            "cells": without_times(profile.cells, self._window.state().times[~kept]),
+            "cells": without_times(profile, self._window.state().times[~kept]),
             "ranges": profile.ranges.copy(),
             "strange": np.packbits(np.pad(strange, (lead, 0)), bitorder="little"),
+            **zone_stamp(self._timezone),
         }
 
     def run(self, points: Points, findings: Findings, start: int) -> int:

@@ -1,0 +1,1 @@
+"""`seasonal`: each value against the same phase of earlier cycles. docs/seasonal.md gives the method."""
