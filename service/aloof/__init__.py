@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from aloof.client import Client, ClientError
+    from aloof.engine.metrics.plugins import register_metric
     from aloof.estimator import OutlierDetector
 
 __version__ = "0.1.0.dev0"
-__all__ = ["Client", "ClientError", "OutlierDetector"]
+__all__ = ["Client", "ClientError", "OutlierDetector", "register_metric"]
 
-_HOMES = {"Client": "client", "ClientError": "client", "OutlierDetector": "estimator"}
+_HOMES = {
+    "Client": "client",
+    "ClientError": "client",
+    "OutlierDetector": "estimator",
+    "register_metric": "engine.metrics.plugins",
+}
 
 
 def __getattr__(name: str) -> object:

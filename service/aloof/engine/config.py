@@ -7,7 +7,7 @@ from pydantic import ConfigDict, ValidationError, field_validator, model_validat
 from aloof.engine.detectors import DETECTORS, AnyDetector
 from aloof.engine.detectors.auto import Auto
 from aloof.model.config import StreamConfig
-from aloof.model.errors import InvalidInput
+from aloof.model.errors import InvalidInput, Unavailable
 
 
 class Config(StreamConfig):
@@ -26,6 +26,11 @@ class Config(StreamConfig):
     def _suits_detector(self) -> Self:
         self.detector.check(self)
         project, most = self.features.project, self.detector.most_features()
+        if self.features.angles and (project or self.features.shingle > 1 or not self.detector.wraps_angles()):
+            raise ValueError(
+                "features.angles needs a detector that goes round the circle, such as lof or knn under a Minkowski "
+                "metric or gower, with no projection or shingle. Use one, or send each angle's sine and cosine instead"
+            )
         if project and project.dimensions and project.dimensions > most:
             raise ValueError(f"features.project.dimensions is at most {most:,} for {self.detector.name} as it is set")
         return self
@@ -37,6 +42,18 @@ class Config(StreamConfig):
         except ValidationError as failure:
             raise _refusal(failure) from None
 
+    @classmethod
+    def stored(cls, settings: object) -> "Config":
+        """One that was accepted before. If it names what this process lacks, the stream has to wait as it is."""
+        try:
+            return cls.read(settings)
+        except InvalidInput as refusal:
+            raise Unavailable(
+                f"This process cannot run the stream's config. {refusal.cause}",
+                "Install or register what it names. The stream has lost nothing.",
+                field=refusal.field,
+            ) from None
+
     def patched(self, patch: object) -> "Config":
         """Apply a JSON merge patch. A new detector keeps the old one's `k` and metric, if it has those."""
         settings = self.model_dump()
@@ -44,7 +61,8 @@ class Config(StreamConfig):
         if isinstance(detector, dict):
             if detector.get("name", self.detector.name) != self.detector.name:
                 kind = DETECTORS.get(str(detector["name"]))
-                shared = {"k", "metric", "p"}.intersection(kind.model_fields if kind else ())
+                placed = ["position"] if settings["detector"].get("metric") == "haversine" else []
+                shared = {"k", "metric", "p", *placed}.intersection(kind.model_fields if kind else ())
                 settings["detector"] = {key: it for key, it in settings["detector"].items() if key in shared and it}
             if detector.get("metric", "minkowski") != "minkowski":
                 settings["detector"].pop("p", None)

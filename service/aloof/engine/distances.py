@@ -4,21 +4,47 @@ The scan only filters. `reach` gives the largest rough figure that a member with
 whatever the scan rules out is proven to be further away.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.engine.jit import inlined, inner, rough_arithmetic
-from aloof.model.arrays import Floats, Floats32
+from aloof.engine.jit import COMPILING, inlined, inner, rough_arithmetic
+from aloof.engine.pins import call_at
+from aloof.model.arrays import Floats, Floats32, Ints
 
-METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine")
-EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, COSINE = range(len(METRICS))
+METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "gower", "overlap", "frequency")
+EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, COSINE, HAVERSINE, GOWER, OVERLAP, FREQUENCY, PLUGIN = range(10)
+FACTOR, PERIOD, BY_EQUALITY, AXIS, SPARE = range(5)  # The rows of `Own.table`. Two are spare.
 
 FARTHEST = 1e150
 _ROUNDING = 2.0**-24  # Of one float32 operation.
-_ROUGH_LIMIT = 1e15  # Squares of differences stay finite. Clipping only ever shortens a rough distance.
+ROUGH_LIMIT = 1e15  # Squares of differences stay finite. Clipping only ever shortens a rough distance.
 _WIDE = 24
 _BLOCK = 8192  # Partial sums stay in the cache.
+
+
+class Own(NamedTuple):
+    """For a metric with kernels of its own: their addresses, or 0 for the usual way, and what they work with."""
+
+    exact: int = 0
+    scan: int = 0
+    embed: int = 0
+    amend: int = 0
+    plugin: int = 0
+    metric: int = 0
+    p: float = 0.0
+    grain: float = 0.0
+    """If set, copies count as density, and this is the k-distance of a pile of them."""
+    table: Floats = np.empty((SPARE + 2, 0))
+    """One column a feature."""
+    columns: Floats = np.empty((0, 0))
+    """The window's."""
+    tally: Ints = np.empty(0, np.int64)
+    """If values are counted: the number of the first member counted and of the one after the last, then scratch."""
+
+
+PLAIN = Own()
+call: Any = call_at if COMPILING else lambda function, arguments: function(*arguments)
 
 
 class Space(NamedTuple):
@@ -35,15 +61,16 @@ class Space(NamedTuple):
     """One row a coordinate: (points - origin) * weights. Rows of zeros make their number a multiple of 4."""
     slack: Floats32
     """By slot, how far rounding can have moved a rough distance from it, beyond a share of that distance."""
+    own: Own = PLAIN
 
 
 def metric_and_norm(name: str, p: float) -> tuple[int, int]:
-    metric = METRICS.index(name)
+    metric = METRICS.index(name) if name in METRICS else PLUGIN
     if metric == MINKOWSKI:
         metric = {1.0: MANHATTAN, 2.0: EUCLIDEAN}.get(p, MINKOWSKI)
     if metric == MINKOWSKI:
         return metric, MANHATTAN if p < 1 else EUCLIDEAN if p < 2 else CHEBYSHEV
-    return metric, EUCLIDEAN if metric == COSINE else metric
+    return metric, EUCLIDEAN if metric in (COSINE, HAVERSINE) else metric if metric < COSINE else MANHATTAN
 
 
 @inner
@@ -77,7 +104,10 @@ def _wide_squares(a: Floats, b: Floats, weights: Floats) -> float:
 @inlined
 def distance(space: Space, one: int, other: int) -> float:
     a, b, weights, total = space.points[np.uint64(one)], space.points[np.uint64(other)], space.weights, 0.0
-    if space.metric == MANHATTAN:
+    if space.own.exact:  # Always the earlier point first, in case a user's metric is not symmetric.
+        earlier, later = space.points[min(one, other)], space.points[max(one, other)]
+        total = call(space.own.exact, (space.own, earlier, later, weights))
+    elif space.metric == MANHATTAN:
         for axis in range(len(a)):
             total += abs(a[axis] - b[axis]) * weights[axis]
     elif space.metric == CHEBYSHEV:
@@ -116,9 +146,9 @@ def to_direction(point: Floats) -> None:
 def roughen(space: Space, slot: int) -> None:
     """Each coordinate is off by a rounding of its size, and a member's size exceeds this point's by their distance."""
     size = 0.0
-    for axis in range(len(space.weights)):
+    for axis in range(0 if space.own.scan else len(space.weights)):
         value = (space.points[slot, axis] - space.origin[axis]) * space.weights[axis]
-        value = min(max(value, -_ROUGH_LIMIT), _ROUGH_LIMIT)
+        value = min(max(value, -ROUGH_LIMIT), ROUGH_LIMIT)
         space.rough[axis, slot] = value
         size += abs(value)
     space.slack[slot] = 3 * _ROUNDING * size + 1e-36
@@ -135,14 +165,15 @@ def reach(space: Space, slot: int, exact: float) -> np.float32:
 def surely_within(space: Space, slot: int, exact: float) -> np.float32:
     """The other way round: a rough figure below this belongs to a member within that exact distance."""
     length = np.sqrt(2 * exact) if space.metric == COSINE else exact
-    length = min(length, 1e-3 * _ROUGH_LIMIT) * (1 - (len(space.weights) + 8) * 4 * _ROUNDING) - space.slack[slot]
-    if space.metric == MINKOWSKI or length < 1e-15 or space.slack[slot] > _ROUNDING * _ROUGH_LIMIT:
+    length = min(length, 1e-3 * ROUGH_LIMIT) * (1 - (len(space.weights) + 8) * 4 * _ROUNDING) - space.slack[slot]
+    is_looser = space.metric == MINKOWSKI or space.metric == HAVERSINE
+    if is_looser or length < 1e-15 or space.slack[slot] > _ROUNDING * ROUGH_LIMIT:
         return np.float32(0)
     return np.float32(length * length if space.norm == EUCLIDEAN else length)
 
 
 @rough_arithmetic
-def _fold(norm: int, total: np.float32, gap: np.float32) -> np.float32:
+def fold(norm: int, total: np.float32, gap: np.float32) -> np.float32:
     if norm == EUCLIDEAN:
         return total + gap * gap
     return total + abs(gap) if norm == MANHATTAN else max(total, abs(gap))
@@ -154,8 +185,8 @@ def _fold_four(norm: int, rough: Floats32, axis: int, slot: int, start: int, out
     a, b, c, d = rough[axis][start:], rough[axis + 1][start:], rough[axis + 2][start:], rough[axis + 3][start:]
     qa, qb, qc, qd = rough[axis, slot], rough[axis + 1, slot], rough[axis + 2, slot], rough[axis + 3, slot]
     for at in range(len(out)):
-        total = _fold(norm, _fold(norm, np.float32(0) if fresh else out[at], a[at] - qa), b[at] - qb)
-        out[at] = _fold(norm, _fold(norm, total, c[at] - qc), d[at] - qd)
+        total = fold(norm, fold(norm, np.float32(0) if fresh else out[at], a[at] - qa), b[at] - qb)
+        out[at] = fold(norm, fold(norm, total, c[at] - qc), d[at] - qd)
 
 
 @inlined
@@ -177,3 +208,12 @@ def scan(norm: int, rough: Floats32, slot: int, head: int, out: Floats32) -> Non
             _scan_block(MANHATTAN, rough, slot, head + start, block)
         else:
             _scan_block(CHEBYSHEV, rough, slot, head + start, block)
+
+
+@inlined
+def survey(space: Space, slot: int, head: int, out: Floats32) -> None:
+    """`scan`, or the metric's own way to do that."""
+    if space.own.scan:
+        call(space.own.scan, (space, slot, head, out))
+    else:
+        scan(space.norm, space.rough, slot, head, out)

@@ -304,7 +304,7 @@ def _scorer_for(config: Config) -> MakeScorer:
 def _meaning(config: Config) -> object:
     """The settings that a scorer's state depends on."""
     features = config.features
-    shaping = features.scale, features.weights, features.project, features.shingle
+    shaping = features.scale, features.weights, features.angles, features.project, features.shingle
     return config.kind, config.detector, shaping, config.alerting.threshold is None
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from aloof.engine.distances import Space, distance, reach, roughen, scan, surely_within
+from aloof.engine.distances import GOWER, Space, distance, reach, roughen, surely_within, survey
 from aloof.engine.jit import inlined, inner
 from aloof.engine.scaling import UNCHANGED
 from aloof.engine.search import Scratch, insert, mark_within, measure_marked, nearest
@@ -58,6 +58,17 @@ def row_of(graph: Graph, slot: int) -> int:
 @inlined
 def kth_distance(graph: Graph, slot: int) -> float:
     return float(graph.distances[row_of(graph, slot), graph.k - 1])
+
+
+@inlined
+def shared_among_copies(graph: Graph, slot: int, strangeness: float, usual: float) -> float:
+    """Where copies count as density, a point and its copies share what exceeds the usual. So novelty wears off."""
+    if not graph.space.own.grain or strangeness <= usual:
+        return strangeness
+    sharers = 1
+    for gap in graph.distances[row_of(graph, slot)][: graph.k]:
+        sharers += gap == 0.0
+    return usual + (strangeness - usual) / sharers
 
 
 @inlined
@@ -109,8 +120,10 @@ def _drop_expired(slots: Slots, distances: Floats, length: int, head: int) -> in
 
 @inner
 def gap_around(graph: Graph, first_copy: int) -> float:
-    """The distance from a pile of copies to the nearest point that differs."""
-    head, tail = graph.marks[HEAD], graph.marks[TAIL]
+    """The distance from a pile of copies to the nearest point that differs, or the metric's grain if that is less."""
+    head, tail, grain = graph.marks[HEAD], graph.marks[TAIL], graph.space.own.grain
+    if grain and graph.space.metric != GOWER:  # Only numbers can lie closer.
+        return grain
     found, sought = graph.distinct[first_copy, 0], graph.distinct[first_copy, 1]
     if 0 <= found < head:
         found, sought = -1, head
@@ -123,7 +136,7 @@ def gap_around(graph: Graph, first_copy: int) -> float:
     for copy in range(first_copy, min(first_copy + 32, tail) if sought < tail else first_copy + 1):
         if distance(graph.space, first_copy, copy) == 0.0:
             graph.distinct[copy, 0], graph.distinct[copy, 1] = found, tail
-    return max(least, 1e-150) if found >= 0 else FLAT_GAP
+    return min(max(least, 1e-150), grain or np.inf) if found >= 0 else grain or FLAT_GAP
 
 
 @inlined
@@ -161,7 +174,7 @@ def settle_all(graph: Graph) -> None:
         if graph.oldest[slot] < head and graph.distinct[slot, 2] < head:
             settle(graph, slot)
             other, wanted = tail, graph.k if kth_distance(graph, slot) == 0.0 else 0
-            while wanted:  # Its list holds the copies that expire first. The pile lasts as long as the latest k.
+            while wanted and other > head:  # Its list has the first copies. The pile lasts as long as the latest k.
                 other -= 1
                 wanted -= other != slot and distance(graph.space, slot, other) == 0.0
                 graph.distinct[slot, 2] = other
@@ -175,7 +188,7 @@ def measure_reached(graph: Graph, slot: int) -> int:
         return int(graph.reached[0])
     rough = graph.scans[0 if slot == tail else 1][: tail - head]
     if slot < tail:
-        scan(graph.space.norm, graph.space.rough, slot, head, rough)
+        survey(graph.space, slot, head, rough)
     mark_within(graph.scratch.mask, rough, np.float32(-1.0), graph.gates[head:tail])
     measured = measure_marked(graph.space, graph.scratch, slot, head, tail - head)
     graph.reached[0] = measured if slot == tail else -1

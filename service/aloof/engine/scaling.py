@@ -8,10 +8,13 @@ from aloof.engine.jit import inlined, inner, kernel
 from aloof.engine.order import copy_into, quantile
 from aloof.engine.window import HEAD, LEFT, TAIL, Members, count
 from aloof.model.arrays import Floats, Ints
+from aloof.model.limits import MAGNITUDE
 
 METHODS = ("none", "range", "standard", "robust", "auto")
 NONE, RANGE, STANDARD, ROBUST, AUTO = range(len(METHODS))
 UNCHANGED = -1.0
+_CUTS = 12
+_MOST_TURNS = 2.0**40
 
 
 class Scaling(NamedTuple):
@@ -25,6 +28,17 @@ class Scaling(NamedTuple):
     """See `basis_if_due`."""
     tolerance: float = 0.0
     """A feature keeps its scale while that is right to within this share."""
+    periods: Floats = np.empty(0)
+    """If there are angles: by feature, the whole turn or 0."""
+
+
+@inlined
+def turned(difference: float, period: float) -> float:
+    """The shorter way round, if there is a period. A glitch too large to have a direction is opposite everything."""
+    if not period:
+        return difference
+    turns = np.rint(difference / period)
+    return float(difference - period * turns) if abs(turns) < _MOST_TURNS else period / 2
 
 
 @inlined
@@ -76,13 +90,34 @@ def _centre_and_spread(values: Floats, method: int, scratch: Floats) -> tuple[fl
     return centre, max(spread, 1e-100) if spread > 0.0 else abs(centre) if abs(centre) > 1e-100 else 1.0
 
 
+@inlined
+def _unroll(angles: Floats, period: float, line: Floats) -> None:
+    """Cut the circle open opposite the angles, and move them to where a constant one is measured against half of it."""
+    middle, least = 0.0, np.inf
+    for cut in range(_CUTS):
+        squares = 0.0
+        for angle in angles:
+            squares += turned(angle - period * cut / _CUTS, period) ** 2
+        middle, least = (period * cut / _CUTS, squares) if squares < least else (middle, least)
+    first = turned(angles[0] - middle, period)
+    for at in range(len(angles)):
+        line[at] = turned(angles[at] - middle, period) - first + period / 2
+
+
 @kernel
 def measure(scaling: Scaling, members: Members, basis: int, scratch: Floats) -> float:
     """Scale by the members from `basis` on. Returns the least factor by which a weight changed, or UNCHANGED."""
     least, changed = np.inf, False
     for feature in range(len(scaling.weights)):
         values = members.columns[feature, basis : members.marks[TAIL]]
-        centre, spread = _centre_and_spread(values, scaling.method, scratch)
+        method = NONE if len(values) and values[0] > MAGNITUDE else scaling.method  # Text has no size.
+        period = scaling.periods[feature] if len(scaling.periods) and method != NONE else 0.0
+        if period:
+            _unroll(values, period, scratch)
+            values = scratch[: len(values)]
+        centre, spread = _centre_and_spread(values, method, scratch)
+        if period:
+            centre, spread = 0.0, min(spread, period / 2)
         weight = scaling.factors[feature] / spread
         if abs(weight / scaling.weights[feature] - 1) < scaling.tolerance:
             centre, weight = scaling.centres[feature], scaling.weights[feature]

@@ -1,6 +1,7 @@
 """What an entity asks of a detector."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from aloof.engine.window import Points, Window
 from aloof.model import limits
 from aloof.model.arrays import Bools, Floats
+from aloof.model.batch import Batch
 from aloof.model.config import DetectorConfig, StreamConfig
 from aloof.model.verdicts import Findings
 
@@ -65,6 +67,16 @@ class Detector(DetectorConfig):
     def most_features(self) -> int:
         """More are refused, because the cost would explode."""
         return limits.FIELDS
+
+    def wraps_angles(self) -> bool:
+        """Whether it honours `features.angles`."""
+        return False
+
+    def check_fields(self, keys: Collection[str]) -> None:
+        """Raise InvalidInput if it cannot work with a stream that has these fields."""
+
+    def check_values(self, batch: Batch) -> None:
+        """Raise InvalidInput for a point that means nothing to it."""
 
     def check(self, config: StreamConfig) -> None:
         """Raise ValueError if the rest of the config does not suit this detector."""

@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from aloof.engine.distances import Space, distance, reach, scan
+from aloof.engine.distances import Space, distance, reach, survey
 from aloof.engine.jit import inlined, inner
 from aloof.engine.order import select
 from aloof.model.arrays import Flags, Floats, Floats32, Slots
@@ -112,7 +112,7 @@ def nearest(
     their gates; -1 says that the scratch holds nothing of use.
     """
     slots, distances = found
-    scan(space.norm, space.rough, slot, head, rough)
+    survey(space, slot, head, rough)
     if slot - head < len(rough):
         rough[slot - head] = np.inf
     # Each lane's minimum is a different member, so the n-th least of them bounds the n-th nearest, with no heap.

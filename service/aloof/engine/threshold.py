@@ -22,6 +22,8 @@ class Threshold(NamedTuple):
     """A ring of the latest."""
     counts: Ints
     """Scores so far, and their number at the next estimate."""
+    trims: bool = True
+    """Whether scores far beyond the bulk are left out. Among categories, those are the healthy long tail."""
 
     @classmethod
     def untrained(cls, fixed: float | None, floor: float) -> "Threshold":
@@ -40,14 +42,14 @@ def observe(threshold: Threshold, score: float, across: float, scratch: Floats) 
         counts[1] = counts[0] + held // 8
         for at in range(held):
             scratch[at] = threshold.scores[(counts[0] - 1 - at) % REMEMBERED]
-        threshold.level[0] = _estimate(scratch[:held], threshold.floor, across)
+        threshold.level[0] = _estimate(scratch[:held], threshold.floor, across, threshold.trims)
 
 
 @inner
-def _estimate(scores: Floats, floor: float, across: float) -> float:
+def _estimate(scores: Floats, floor: float, across: float, trims: bool) -> float:
     # Outliers would raise the threshold over themselves. So first leave out what the bulk of the scores calls absurd.
     middle, upper = max(quantile(scores, 0.5), 1e-150), max(quantile(scores, 0.9), 1e-150)
-    absurd, kept = max(2 * floor, 2 * upper * (upper / middle) ** 2), 0
+    absurd, kept = max(2 * floor, 2 * upper * (upper / middle) ** 2) if trims else np.inf, 0
     for score in scores:
         scores[kept] = score
         kept += score <= absurd

@@ -57,6 +57,9 @@ def load_catalogue() -> None:
     for name in DETECTORS:
         _exercise({"detector": {"name": name}}, ("x", "y"))
     _exercise({"detector": {"name": "pinn", "dimensions": 1}}, ("x", "y"))
+    for metric in ("haversine", "frequency"):
+        _exercise({"detector": {"name": "knn", "metric": metric}}, ("lat", "lon"))
+    _exercise({"detector": {"name": "knn"}, "features": {"angles": ["x"]}}, ("x", "y"))
     _exercise({"features": {"project": {}, "shingle": 2}}, ("x", "y"))
 
 

@@ -15,6 +15,7 @@ from aloof.engine.jit import inlined, inner
 from aloof.engine.legend import Legend
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
+from aloof.model.limits import MAGNITUDE
 from aloof.model.times import DAY, duration
 from aloof.model.verdicts import OUTLIER, SCORED, Findings
 
@@ -264,7 +265,10 @@ def place(members: Members, values: Floats, weights: Floats, scratch: Floats) ->
             gaps[at] = 0.0
         for feature in range(len(values)):
             value, weight, column = values[feature], weights[feature], members.columns[feature, head:tail]
-            if not np.isnan(value):
+            if value > MAGNITUDE:  # Text is equal or not.
+                for at in range(len(gaps)):
+                    gaps[at] += (column[at] != value) * weight
+            elif not np.isnan(value):
                 for at in range(len(gaps)):
                     gaps[at] += abs(column[at] - value) * weight
         donor, least = -1, np.inf

@@ -45,6 +45,10 @@ Amounts = Annotated[
     Amount | Annotated[dict[FieldName, Amount], Field(max_length=limits.FIELDS)],
     either('a number of 0 or more, or such numbers by feature, as in {"cpu": 0.1}'),
 ]
+Angles = Annotated[
+    FieldNames | Annotated[dict[FieldName, Annotated[float, Field(ge=1e-9, le=1e15)]], Field(max_length=limits.FIELDS)],
+    either('a list of features in degrees, or their periods above 0, as in {"hour": 24}'),
+]
 OpenAfter = Annotated[
     Annotated[int, Field(ge=1, le=10**9)] | Duration, either("a count of 1 or more, or a duration such as 5m")
 ]
@@ -118,12 +122,17 @@ class FeaturesConfig(Section):
     categorical: FieldNames = Field(
         [], description="Under a metric that compares text: numbers and ids that are to be compared as text too."
     )
+    angles: Angles = Field([], description="Features that wrap round: a list of those in degrees, or periods by name.")
     missing: Literal["nearest", "refuse"] = Field(
         "nearest", description="Take a missing value from the nearest point in the window, or refuse the request."
     )
     counters: FieldNames | None = Field(
         None, description="Features that are scored as rates per second. Default: in a series, names ending in _total."
     )
+
+    @property
+    def periods(self) -> dict[str, float]:
+        return self.angles if isinstance(self.angles, dict) else dict.fromkeys(self.angles, 360.0)
 
 
 class AlertingConfig(Section):

@@ -29,6 +29,7 @@ def admit(batch: Batch, pipeline: Pipeline, entities: int) -> None:
     """`entities` counts those that take up room."""
     if batch.new_fields:
         require_fit_fields(pipeline.fields | batch.new_fields, pipeline.config)
+    pipeline.config.detector.check_values(batch)
     newcomers = [at for at, labels in enumerate(batch.entities) if labels not in pipeline.entities]
     if not newcomers:
         return
@@ -46,6 +47,8 @@ def require_fit_fields(fields: Fields, config: Config) -> None:
                 "Send it, or correct its name in the detector's settings.",
                 field=name,
             )
+    if fields:
+        config.detector.check_fields(fields)
     most = (limits.FIELDS if config.features.project else config.detector.most_features()) // config.features.shingle
     if len(fields) > most:
         roles = Roles(config)
@@ -60,6 +63,7 @@ def require_fit_fields(fields: Fields, config: Config) -> None:
 
 
 def admit_for_scoring(batch: Batch, config: Config) -> None:
+    config.detector.check_values(batch)
     if len(batch.entities) > config.max_entities:
         raise _too_many_entities(batch, config.max_entities, config)
 

@@ -72,7 +72,7 @@ class StreamState:
         self.name, self.cursor = name, cursor
         self.origin = cursor
         """Of the checkpoint that this was restored from."""
-        config = Config.read(manifest.config if manifest else {})
+        config = Config.stored(manifest.config if manifest else {})
         self.shelf = Shelf(config, manifest.entities if manifest else (), fetch)
         self.pipeline, self.journals = self.shelf.pipeline, self.shelf.journals
         self._settings, self._roles = config.model_dump(), Roles(config)
@@ -220,7 +220,7 @@ class StreamState:
         pipeline, done = self.pipeline, Effects([], [])
         match entry:
             case ConfigEntry():
-                done = effects.configure(pipeline, Config.read(entry.config))
+                done = effects.configure(pipeline, Config.stored(entry.config))
                 self._settings, self._roles = pipeline.config.model_dump(), Roles(pipeline.config)
                 self.deadlines, self._census = Deadlines(pipeline), Census(pipeline)
             case MutesEntry():

@@ -6,9 +6,11 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from aloof.engine.detectors.base import DistanceDetector
+from aloof.engine.distances import PERIOD
 from aloof.engine.graph import Graph, kth_distance, row_of
 from aloof.engine.jit import formula, inner
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.scaling import turned
 from aloof.engine.window import HEAD, TAIL
 from aloof.model import limits
 from aloof.model.arrays import Floats
@@ -25,7 +27,8 @@ def list_directions(graph: Graph, slot: int, all_pairs: bool, rays: Floats) -> i
     for at in range(graph.marks[TAIL] - head if all_pairs else graph.k):
         other, ray, squares = head + at if all_pairs else graph.neighbours[row_of(graph, slot), at], rays[held], 0.0
         for axis in range(len(ray) - 1):
-            gap = (space.points[other, axis] - space.points[slot, axis]) * space.weights[axis]
+            period = space.own.table[PERIOD, axis] if space.own.scan else 0.0
+            gap = turned(space.points[other, axis] - space.points[slot, axis], period) * space.weights[axis]
             ray[axis] = min(max(gap, -1e150), 1e150)
             squares += ray[axis] ** 2
         if squares > 0.0:
@@ -77,6 +80,7 @@ class Abod(DistanceDetector):
     ] = Field(20, description='Pairs are taken among this many neighbours. With null or "all", in the whole window.')
 
     def check(self, config: StreamConfig) -> None:
+        self.require_geometry("angles")
         if self.k is None and config.window.size > ALL_PAIRS_WINDOW:
             raise ValueError(
                 f"abod over all pairs costs the square of the window for each point, so window.size is at most "

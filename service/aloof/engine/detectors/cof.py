@@ -7,7 +7,7 @@ from pydantic import Field
 
 from aloof.engine.detectors.base import NeighbourDetector
 from aloof.engine.distances import distance
-from aloof.engine.graph import Graph, kth_distance, settle_neighbours
+from aloof.engine.graph import Graph, kth_distance, settle_neighbours, shared_among_copies
 from aloof.engine.jit import formula, inner
 from aloof.engine.neighbours.formula import Aids, Formula
 
@@ -39,7 +39,7 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
     usual = 0.0
     for neighbour in graph.neighbours[slot][: graph.k]:
         usual += chaining(graph, aids, neighbour)
-    return chaining(graph, aids, slot) * graph.k / usual
+    return shared_among_copies(graph, slot, chaining(graph, aids, slot) * graph.k / usual, 1.0)
 
 
 class Cof(NeighbourDetector):

@@ -9,6 +9,7 @@ from aloof.engine.detectors.base import NeighbourDetector
 from aloof.engine.graph import Graph, kth_distance
 from aloof.engine.jit import formula
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.model.config import StreamConfig
 
 
 @formula
@@ -23,7 +24,12 @@ class Density(NeighbourDetector):
 
     name: Literal["density"]
 
+    def check(self, config: StreamConfig) -> None:
+        self.require_geometry("volumes")
+        super().check(config)
+
     def formula(self, features: int, window: int) -> Formula:
+        features = 2 if self.metric == "haversine" else features
         root = {"manhattan": 1.0, "chebyshev": 0.0}.get(self.metric, 1 / (self.p or 2))
         log_unit_volume = features * (log(2) + lgamma(1 + root)) - lgamma(1 + features * root)
         return Formula(score, self.k, settings=(log_unit_volume, features))

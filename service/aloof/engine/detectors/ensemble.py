@@ -1,5 +1,6 @@
 """Several detectors, with their scores brought to one scale and combined."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SerializeAsAny, WithJsonSchema
@@ -9,6 +10,7 @@ from aloof.engine.ensemble.scorer import Combine, EnsembleScorer
 from aloof.engine.scorer import Detector, Scorer, ScorerState
 from aloof.engine.window import Window
 from aloof.model.arrays import Floats
+from aloof.model.batch import Batch
 from aloof.model.config import Needs, StreamConfig
 
 MOST_MEMBERS = 16
@@ -54,6 +56,17 @@ class Ensemble(Detector):
 
     def most_features(self) -> int:
         return min(member.most_features() for member in self.members)
+
+    def wraps_angles(self) -> bool:
+        return all(member.wraps_angles() for member in self.members)
+
+    def check_fields(self, keys: Collection[str]) -> None:
+        for member in self.members:
+            member.check_fields(keys)
+
+    def check_values(self, batch: Batch) -> None:
+        for member in self.members:
+            member.check_values(batch)
 
     def check(self, config: StreamConfig) -> None:
         if len({(member.needs().texts, member.needs().any_text) for member in self.members}) > 1:

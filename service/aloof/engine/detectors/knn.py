@@ -3,7 +3,7 @@
 from typing import Literal
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, kth_distance, row_of
+from aloof.engine.graph import Graph, kth_distance, row_of, shared_among_copies
 from aloof.engine.jit import formula
 from aloof.engine.neighbours.formula import Aids, Formula
 
@@ -11,11 +11,11 @@ from aloof.engine.neighbours.formula import Aids, Formula
 @formula
 def score(graph: Graph, aids: Aids, slot: int) -> float:
     divisor, total = aids.settings[0], 0.0
-    if not divisor:
-        return kth_distance(graph, slot)
-    for distance in graph.distances[row_of(graph, slot)][: graph.k]:
+    for distance in graph.distances[row_of(graph, slot)][: graph.k if divisor else 0]:
         total += distance
-    return float(total / divisor)
+    found = float(total / divisor) if divisor else kth_distance(graph, slot)
+    aids.evidence[0] = shared_among_copies(graph, slot, found, 0.0)
+    return found
 
 
 class Knn(NeighbourDetector):

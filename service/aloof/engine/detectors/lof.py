@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, settle_neighbours
+from aloof.engine.graph import Graph, settle_neighbours, shared_among_copies
 from aloof.engine.jit import formula, inlined
 from aloof.engine.neighbours.formula import Aids, Formula
 
@@ -26,7 +26,7 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
     reach, factor = mean_reach(graph, slot), 0.0
     for neighbour in graph.neighbours[slot][: graph.k]:
         factor += reach / mean_reach(graph, neighbour)
-    return factor / graph.k
+    return shared_among_copies(graph, slot, factor / graph.k, 1.0)
 
 
 class Lof(NeighbourDetector):

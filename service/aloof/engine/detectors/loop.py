@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, settle, settle_all
+from aloof.engine.graph import Graph, settle, settle_all, shared_among_copies
 from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.neighbours.formula import Aids, Formula
 from aloof.engine.window import HEAD, LEFT, TAIL
@@ -58,7 +58,8 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
     for neighbour in graph.neighbours[slot][: graph.k if aids.notes[slot, 0] else 0]:
         settle(graph, neighbour)
         note_spread(graph, aids, neighbour)
-    ratio = aids.evidence[0] = spread_ratio(graph, aids, slot)
+    ratio = spread_ratio(graph, aids, slot)
+    aids.evidence[0] = shared_among_copies(graph, slot, ratio, 1.0)
     return erf((ratio - 1) / (aids.settings[0] * usual_excess(graph, aids) * np.sqrt(2))) if ratio > 1 else 0.0
 
 

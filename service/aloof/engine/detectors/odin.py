@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, kth_distance, measure_reached, settle_all, settle_neighbours
+from aloof.engine.graph import Graph, kth_distance, measure_reached, settle_all, settle_neighbours, shared_among_copies
 from aloof.engine.jit import formula
 from aloof.engine.neighbours.formula import Aids, Formula
 
@@ -22,7 +22,7 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
         degree += gap <= kth_distance(graph, neighbour)
         beyond += gap / graph.k_distances[neighbour]
     # Many ordinary points are nobody's neighbour. What tells an outlier is by how much it misses.
-    aids.evidence[0] = beyond / graph.k
+    aids.evidence[0] = shared_among_copies(graph, slot, beyond / graph.k, 1.0)
     if not aids.settings[0]:
         settle_all(graph)
         degree = 0

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from aloof.engine.detectors import lof
-from aloof.engine.detectors.base import NeighbourDetector
+from aloof.engine.detectors.base import MINKOWSKI_METRICS, NeighbourDetector
 from aloof.engine.distances import distance
 from aloof.engine.graph import Graph, gap_around, settle
 from aloof.engine.jit import formula, inlined, inner
@@ -96,9 +96,13 @@ class Pinn(NeighbourDetector):
             raise ValueError(f"detector.candidates is at least detector.k, which is {self.k}")
         super().check(config)
 
+    def wraps_angles(self) -> bool:
+        return False
+
     def formula(self, features: int, window: int) -> Formula:
         most = self.candidates or (3 * self.k + 1) // 2
-        if most >= window or features <= self.dimensions:  # A projection would save nothing.
+        saves_nothing = most >= window or features <= self.dimensions
+        if saves_nothing or self.metric not in (*MINKOWSKI_METRICS, "cosine"):  # No projection keeps the others.
             return Formula(lof.score, self.k, linked=True, floor=2.0)
         sizes: dict[str, Any] = {"notes": 1 + 2 * most, "candidates": most, "dimensions": self.dimensions}
         return Formula(

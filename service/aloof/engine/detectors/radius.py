@@ -5,8 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, count_within, kth_distance
+from aloof.engine.graph import Graph, count_within, kth_distance, shared_among_copies
 from aloof.engine.jit import formula
+from aloof.engine.metrics.spaces import TEXT_METRICS
 from aloof.engine.neighbours.formula import Aids, Formula
 from aloof.engine.window import HEAD, TAIL
 from aloof.model import limits
@@ -14,7 +15,7 @@ from aloof.model import limits
 
 @formula
 def score(graph: Graph, aids: Aids, slot: int) -> float:
-    aids.evidence[0] = kth_distance(graph, slot)
+    aids.evidence[0] = shared_among_copies(graph, slot, kth_distance(graph, slot), 0.0)
     points = graph.marks[TAIL] - graph.marks[HEAD] + (slot == graph.marks[TAIL])
     return float(1 - (count_within(graph, slot, aids.settings[0]) + 1) / points)
 
@@ -29,5 +30,6 @@ class Radius(NeighbourDetector):
 
     def formula(self, features: int, window: int) -> Formula:
         root = {"manhattan": 1.0, "chebyshev": 0.0}.get(self.metric, 1 / (self.p or 2))
-        radius = self.radius or (0.1 if self.metric == "cosine" else max(1, features) ** min(root, 30) / 2)
+        usual = {"cosine": 0.1, "haversine": 1.0, **dict.fromkeys(TEXT_METRICS, 0.25 / max(1, features))}
+        radius = self.radius or usual.get(self.metric, max(1, features) ** min(root, 30) / 2)
         return Formula(score, self.k, settings=(radius,), shortest=radius * (1 + 1e-12))

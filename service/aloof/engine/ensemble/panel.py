@@ -8,6 +8,7 @@ from aloof.engine.detectors.base import DistanceDetector
 from aloof.engine.graph import Graph, gap_around, row_of
 from aloof.engine.jit import as_argument, direct, formula, kernel
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.neighbours.scorer import threshold_for
 from aloof.engine.nested.base import prefixed, under
 from aloof.engine.pins import call_at
 from aloof.engine.scorer import ScorerState, run_through
@@ -82,7 +83,7 @@ class Panel:
         )
         self._scorer = detectors[0].scorer_of(joint, config, window, factors, state and under("graph", state))
         self.warm_up = joint.least_members + CALIBRATION
-        self._thresholds = [Threshold.untrained(None, it.floor * (1 + 2 / max(1, len(factors)))) for it in formulas]
+        self._thresholds = [threshold_for(it, self._scorer.arrays[0].space, len(factors), None) for it in formulas]
         for name, array in self._kept().items() if state else ():
             array[:] = state[name]  # type: ignore[index]
         self._ratios(self._take_votes(), learning=True)  # A scorer with no state has just scored some members.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.distances import COSINE, roughen, to_direction
+from aloof.engine.distances import COSINE, GOWER, PLUGIN, call, roughen, to_direction
 from aloof.engine.explanation import explain, explain_from
 from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, row_of, search, settle
 from aloof.engine.jit import direct, inlined, inner, kernel
@@ -14,7 +14,7 @@ from aloof.engine.order import select
 from aloof.engine.projection import project
 from aloof.engine.scaling import UNCHANGED, Scaling, basis_if_due, measure
 from aloof.engine.threshold import Threshold, observe
-from aloof.engine.window import HEAD, TAIL, Members, Points, advance, count, has_room, judge, learn, offer, place
+from aloof.engine.window import HEAD, LEFT, TAIL, Members, Points, advance, count, has_room, judge, learn, offer, place
 from aloof.model.arrays import Floats, Ints, Slots
 from aloof.model.verdicts import SCORED, Findings
 
@@ -35,7 +35,7 @@ def _embed(members: Members, graph: Graph, aids: Aids, scaling: Scaling, slot: i
     point, is_angle = aids.whole.points[slot], aids.whole.metric == COSINE
     for feature in range(len(scaling.weights)):
         point[feature] = members.columns[feature, slot]
-        if is_angle:
+        if is_angle or aids.whole.metric == PLUGIN:
             point[feature] = (point[feature] - scaling.centres[feature]) * scaling.weights[feature]
     if is_angle:
         to_direction(point)
@@ -52,6 +52,8 @@ def _reproject(members: Members, graph: Graph, aids: Aids, scaling: Scaling, scr
     if shrink == 0.0:
         for slot in range(head, tail):
             _embed(members, graph, aids, scaling, slot)
+        if space.own.embed:
+            call(space.own.embed, (space, members.marks, head, tail))
     sample = scratch[: min(tail - head, 31)]
     for axis in range(len(space.origin) if tail > head else 0):
         for at in range(len(sample)):
@@ -73,7 +75,13 @@ def _rescale(
         may_keep = scaling.tolerance > 0.0 and least == UNCHANGED and count(members) > 64 and not afresh
         if turn(aids.whole, basis, members.marks[TAIL] - basis, aids.turning, aids.projection, may_keep):
             least = 0.0
-    is_unbounded = aids.whole.metric == COSINE or len(aids.projection) > 0  # Their distances may shrink by any factor.
+    metric, tally, first = aids.whole.metric, aids.whole.own.tally, members.marks[LEFT]
+    if len(tally):
+        tally[0], tally[1], least = first + basis - members.marks[HEAD], first + count(members), 0.0
+    elif metric == GOWER:
+        least = min(least, 1.0)  # What is clipped does not grow.
+    # Their distances may shrink by any factor.
+    is_unbounded = metric in (COSINE, PLUGIN) or len(aids.projection) > 0
     _reproject(members, graph, aids, scaling, scratch, 0.0 if afresh or (is_unbounded and least > 0.0) else least)
 
 
@@ -156,6 +164,7 @@ def run(
     findings: Findings,
     start: int,
 ) -> int:
+    own = graph.space.own
     for row in range(start, len(points.times)):
         if not has_room(members, 1):
             return row
@@ -166,14 +175,18 @@ def run(
         placed = place(members, points.values[row], scaling.weights, scratch)
         if placed:
             _embed(members, graph, aids, scaling, probe)
+            if own.embed:
+                call(own.embed, (graph.space, members.marks, probe, probe + 1))
             roughen(graph.space, probe)
             if not rules.sample:
                 search(graph, probe)
             if count(members) >= rules.least_members:
                 findings.score[row], evidence = _apply(score, graph, aids, probe)
                 neighbours, length = _list_of(graph, aids, probe)
-                if aids.whole.metric == COSINE:
+                if aids.whole.metric >= COSINE or own.amend:
                     explain(members, neighbours[:length], scaling.weights, findings, row)
+                    if own.amend:
+                        call(own.amend, (own, scaling.weights, probe, neighbours[:length], findings, row))
                 else:  # Their rows have just been measured, and are in the cache.
                     explain_from(members, aids.whole.points.T, neighbours[:length], scaling.weights, findings, row)
                 nearest = neighbours[0]

@@ -1,17 +1,20 @@
 """Holds an entity's neighbour graph, scale and threshold."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from aloof.engine.distances import COSINE, EUCLIDEAN, Space, metric_and_norm
+from aloof.engine.distances import AXIS, BY_EQUALITY, COSINE, EUCLIDEAN, HAVERSINE, Space
 from aloof.engine.graph import Graph
 from aloof.engine.jit import as_argument
+from aloof.engine.metrics.plugins import plugin_named
+from aloof.engine.metrics.spaces import plain_space, scaling_for, space_for, tally_for
 from aloof.engine.neighbours import kernels
 from aloof.engine.neighbours.formula import Aids, Formula
 from aloof.engine.neighbours.subspace import Turning
 from aloof.engine.projection import STEADY, random_matrix
-from aloof.engine.scaling import METHODS, Scaling
+from aloof.engine.scaling import Scaling
 from aloof.engine.scorer import Ranks, ScorerState
 from aloof.engine.search import Scratch
 from aloof.engine.threshold import CALIBRATION, REMEMBERED, Threshold
@@ -33,20 +36,22 @@ class NeighbourScorer:
         window: Window,
         factors: Floats,
         state: ScorerState | None,
+        position: Sequence[str] | None = None,
     ) -> None:
         self._window, fixed = window, config.alerting.threshold
         self.warm_up = formula.least_members + (0 if fixed else CALIBRATION)
         self._rules = kernels.Rules(
             formula.k, formula.least_members, self.warm_up, formula.distances, formula.sample, float(formula.shortest)
         )
-        # Angles are taken as they come, unless the config asks for a scale.
-        method = "none" if (config.features.scale, metric) == ("auto", "cosine") else config.features.scale
         # With an age, a point that is only scored may change the scale, and the next must find no trace of that.
         tolerance = STEADY if formula.dimensions and metric != "cosine" and not config.window.age else 0.0
-        centres, due = np.zeros(len(factors)), np.array([-1, 0])
-        self._scaling = Scaling(METHODS.index(method), factors, centres, factors.copy(), due, tolerance)
-        self._threshold = Threshold.untrained(fixed, formula.floor * (1 + 2 / max(1, len(factors))))
-        self._graph, self._aids = _empty(formula, metric, p, window, self._scaling)
+        self._scaling = scaling_for(metric, config.features, window, factors)._replace(tolerance=tolerance)
+        space = space_for(metric, p, position, window, self._scaling, 0 if formula.dimensions else window.capacity)
+        self._plugin = plugin_named(metric) if space.own.plugin else None  # It lasts even if its name is given anew.
+        if space.metric == HAVERSINE and np.count_nonzero(space.own.table[AXIS]) < 2:
+            self._rules = self._rules._replace(least_members=2**62)  # With no position, there is no score.
+        self._threshold = threshold_for(formula, space, len(factors), fixed)
+        self._graph, self._aids = _empty(formula, space, window, self._scaling)
         for name, array in self._kept().items():
             if state and state[name].shape == array.shape:  # A window of another size may do without a projection.
                 array[:] = state[name]
@@ -55,13 +60,18 @@ class NeighbourScorer:
         self._scratch = np.empty(max(window.capacity, REMEMBERED))
         self._score: Any = as_argument(formula.score, self._graph, self._aids, 0)
         kernels.rebuild(window.members, self._graph, self._aids, self._scaling, self._scratch, -1)
-        if state is None and len(window) > formula.k:
+        if state is None and self._can_rank:
             # So that a change of detector or features needs no new warm-up.
             self._score_members(np.linspace(0, len(window) - 1, 4 * CALIBRATION).astype(np.int64), calibrate=True)
 
+    @property
+    def _can_rank(self) -> bool:
+        return len(self._window) >= max(self._rules.k + 1, self._rules.least_members)
+
     def _kept(self) -> ScorerState:
-        scaling, threshold = self._scaling, self._threshold
+        scaling, threshold, tally = self._scaling, self._threshold, self._graph.space.own.tally
         return {
+            **({"counted": tally[:2]} if len(tally) else {}),
             "centres": scaling.centres,
             "weights": scaling.weights,
             "due": scaling.due,
@@ -92,7 +102,7 @@ class NeighbourScorer:
 
     def rank(self) -> Ranks:
         span, scaling = self._window.span, self._scaling._replace(tolerance=0.0)
-        if len(self._window) <= self._rules.k:
+        if not self._can_rank:
             return Ranks.undefined(len(self._window))
         kernels.rebuild(self._window.members, self._graph, self._aids, scaling, self._scratch, span.start)
         return self._score_members(np.arange(span.start, span.stop), calibrate=False)
@@ -103,6 +113,9 @@ class NeighbourScorer:
         space = space._replace(
             points=slid(space.points, *move), rough=slid(space.rough, *move, axis=1), slack=slid(space.slack, *move)
         )
+        if (own := space.own).exact:
+            tally = tally_for(capacity, own.tally[:2]) if len(own.tally) else own.tally
+            space = space._replace(own=own._replace(columns=self._window.members.columns, tally=tally))
         whole = aids.whole._replace(points=slid(aids.whole.points, *move)) if len(aids.projection) else space
         graph = graph._replace(space=space, distinct=np.full((capacity, 3), -1, np.int32))
         aids = aids._replace(whole=whole)
@@ -119,19 +132,17 @@ class NeighbourScorer:
         self._graph, self._aids = graph, aids
 
 
-def _space(metric: int, p: float, norm: int, weights: Floats, capacity: int) -> Space:
-    points, rough = np.zeros((capacity, axes := len(weights))), np.zeros((axes + -axes % 4, capacity), np.float32)
-    return Space(metric, p, norm, points, weights, np.zeros(axes), rough, np.zeros(capacity, np.float32))
+def threshold_for(formula: Formula, space: Space, features: int, fixed: float | None) -> Threshold:
+    floor = formula.floor * (1 + 2 / (2 if space.metric == HAVERSINE else max(1, features)))
+    return Threshold.untrained(fixed, floor)._replace(trims=not space.own.table[BY_EQUALITY].any())
 
 
-def _empty(formula: Formula, metric_name: str, p: float, window: Window, scaling: Scaling) -> tuple[Graph, Aids]:
-    (metric, norm), capacity, k = metric_and_norm(metric_name, p), window.capacity, formula.candidates or formula.k
-    weights = np.ones(len(scaling.weights) + 1) if metric == COSINE else scaling.weights
-    space = whole = _space(metric, p, norm, weights, 0 if formula.dimensions else capacity)
+def _empty(formula: Formula, space: Space, window: Window, scaling: Scaling) -> tuple[Graph, Aids]:
+    whole, weights, capacity, k = space, space.weights, window.capacity, formula.candidates or formula.k
     if formula.dimensions:
-        origin = whole.origin if metric == COSINE else scaling.centres
+        origin = whole.origin if whole.metric == COSINE else scaling.centres
         whole = whole._replace(points=np.zeros((capacity, len(weights))), origin=origin)
-        space = _space(EUCLIDEAN, 2.0, EUCLIDEAN, np.ones(formula.dimensions), capacity)
+        space = plain_space(EUCLIDEAN, 2.0, EUCLIDEAN, np.ones(formula.dimensions), capacity)
     # More to spare makes each list dearer to keep; fewer makes expiry leave it short more often.
     lists, length = (capacity, k + max(4, 4 * k // 5)) if formula.linked else (1, k)
     graph = Graph(
