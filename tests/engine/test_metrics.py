@@ -143,6 +143,14 @@ def test_a_long_tail_is_quiet(steepness, name, metric):
     assert np.count_nonzero(flags & OUTLIER) <= 20
 
 
+def test_text_does_not_lower_the_threshold_of_a_skewed_number():
+    amounts = np.random.default_rng(1).lognormal(size=5000).tolist()
+    rows = [(*login, amount) for login, amount in zip(logins(5000), amounts, strict=True)]
+    flags = Stream(detector={"name": "knn", "metric": "gower"}).ingest(coded([*rows, (*NEW_MIX, 1.0)]), column="flags")
+    assert flags[-1] & OUTLIER
+    assert np.count_nonzero(flags & OUTLIER) <= 15
+
+
 @pytest.mark.parametrize("metric", TEXT_METRICS)
 def test_a_new_value_is_at_the_full_distance_and_is_named(metric):
     stream = Stream(kind="records", detector={"name": "knn", "metric": metric})

@@ -10,7 +10,7 @@ import numpy as np
 
 from aloof.engine.jit import COMPILING, inlined, inner, rough_arithmetic
 from aloof.engine.pins import call_at
-from aloof.model.arrays import Floats, Floats32, Ints
+from aloof.model.arrays import Floats, Floats32, Ints, Slots
 
 METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "haversine", "gower", "overlap", "frequency")
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI, COSINE, HAVERSINE, GOWER, OVERLAP, FREQUENCY, PLUGIN = range(10)
@@ -33,6 +33,8 @@ class Own(NamedTuple):
     plugin: int = 0
     metric: int = 0
     p: float = 0.0
+    dimensions: int = 0
+    """In how many the points can spread, if that is not the number of weights. Text adds none."""
     grain: float = 0.0
     """If set, copies count as density, and this is the k-distance of a pile of them."""
     table: Floats = np.empty((SPARE + 2, 0))
@@ -102,12 +104,9 @@ def _wide_squares(a: Floats, b: Floats, weights: Floats) -> float:
 
 
 @inlined
-def distance(space: Space, one: int, other: int) -> float:
+def plain_distance(space: Space, one: int, other: int) -> float:
     a, b, weights, total = space.points[np.uint64(one)], space.points[np.uint64(other)], space.weights, 0.0
-    if space.own.exact:  # Always the earlier point first, in case a user's metric is not symmetric.
-        earlier, later = space.points[min(one, other)], space.points[max(one, other)]
-        total = call(space.own.exact, (space.own, earlier, later, weights))
-    elif space.metric == MANHATTAN:
+    if space.metric == MANHATTAN:
         for axis in range(len(a)):
             total += abs(a[axis] - b[axis]) * weights[axis]
     elif space.metric == CHEBYSHEV:
@@ -125,6 +124,29 @@ def distance(space: Space, one: int, other: int) -> float:
         # Between unit vectors half the squared distance is 1 - cos, and it does not cancel at small angles.
         total = total / 2 if space.metric == COSINE else np.sqrt(total)
     return min(total, FARTHEST)
+
+
+@inner
+def own_distances(space: Space, slot: int, others: Slots, gaps: Floats) -> None:
+    for at in range(len(others)):
+        gaps[at] = _own_distance(space, slot, others[at])
+
+
+@inlined
+def _own_distance(space: Space, one: int, other: int) -> float:
+    """Always with the earlier point first, in case a user's metric is not symmetric."""
+    earlier, later = space.points[min(one, other)], space.points[max(one, other)]
+    return float(min(call(space.own.exact, (space.own, earlier, later, space.weights)), FARTHEST))
+
+
+@inlined
+def distance(space: Space, one: int, other: int) -> float:
+    return _own_distance(space, one, other) if space.own.exact else plain_distance(space, one, other)
+
+
+@inlined
+def dimensions(space: Space) -> int:
+    return space.own.dimensions or len(space.weights)
 
 
 @inner

@@ -6,7 +6,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from aloof.engine.distances import Space, distance, reach, survey
+from aloof.engine.distances import Space, distance, own_distances, plain_distance, reach, survey
 from aloof.engine.jit import inlined, inner
 from aloof.engine.order import select
 from aloof.model.arrays import Flags, Floats, Floats32, Slots
@@ -55,8 +55,11 @@ def measure_marked(space: Space, scratch: Scratch, slot: int, head: int, members
             picked[found] = head + 32 * group + 8 * (bit & 7) + (bit >> 3)
             found += np.uint64(1)
             bits &= bits - np.uint64(1)
-    for at in range(found):  # A loop of its own, with no branch to mispredict, lets the loads overlap.
-        scratch.gaps[at] = distance(space, slot, picked[at])
+    if space.own.exact:
+        own_distances(space, slot, picked[:found], scratch.gaps)
+    else:
+        for at in range(found):  # A loop of its own, with no branch to mispredict, lets the loads overlap.
+            scratch.gaps[at] = plain_distance(space, slot, picked[at])
     return np.int64(found)  # type: ignore[return-value]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aloof.engine.detectors.base import DistanceDetector
+from aloof.engine.distances import dimensions
 from aloof.engine.graph import Graph, gap_around, row_of
 from aloof.engine.jit import as_argument, direct, formula, kernel
 from aloof.engine.neighbours.formula import Aids, Formula
@@ -37,7 +38,7 @@ def _vote(graph: Graph, aids: Aids, slot: int) -> float:
         votes[2 * at + 1] = votes[2 * at] if np.isnan(aids.evidence[0]) else min(aids.evidence[0], 1e300)
         is_piled |= votes[2 * at + 1] <= 0.0
     votes[-2] = gap_around(graph, graph.neighbours[row_of(graph, slot), 0]) if is_piled else 0.0
-    votes[-1] = ((graph.marks[TAIL] - graph.marks[HEAD]) / graph.k) ** (1 / len(graph.space.weights))
+    votes[-1] = ((graph.marks[TAIL] - graph.marks[HEAD]) / graph.k) ** (1 / dimensions(graph.space))
     aids.chosen[1] += 1
     aids.evidence[0] = 1.0
     return 1.0

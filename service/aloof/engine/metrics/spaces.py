@@ -69,7 +69,9 @@ def space_for(
     table = np.zeros((len(PLAIN.table), features))
     table[FACTOR], table[PERIOD, : len(scaling.periods)] = scaling.factors, scaling.periods
     table[BY_EQUALITY] = (window.members.latest > MAGNITUDE) | (metric in (OVERLAP, FREQUENCY))
-    own = PLAIN._replace(metric=metric, p=p, table=table, columns=window.members.columns)
+    table[PERIOD] *= 1 - table[BY_EQUALITY]
+    spread = 2 if metric == HAVERSINE else features - int(table[BY_EQUALITY].sum())
+    own = PLAIN._replace(metric=metric, p=p, dimensions=spread, table=table, columns=window.members.columns)
     if metric == HAVERSINE:
         names = window.legend.features
         for axis, found in enumerate(sphere.coordinates(names, position), sphere.LATITUDE):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.distances import COSINE, GOWER, PLUGIN, call, roughen, to_direction
+from aloof.engine.distances import COSINE, GOWER, PLUGIN, call, dimensions, roughen, to_direction
 from aloof.engine.explanation import explain, explain_from
 from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, row_of, search, settle
 from aloof.engine.jit import direct, inlined, inner, kernel
@@ -124,7 +124,7 @@ def _calibrate(
     # Copies score 0, which would make an outlier of every rare value. A few steps between values stand in.
     evidence = evidence if evidence > 0.0 else 3 * rules.distances * gap_around(graph, nearest)
     neighbourhoods = float(rules.sample) if rules.sample else (graph.marks[TAIL] - graph.marks[HEAD]) / rules.k
-    observe(threshold, evidence, neighbourhoods ** (1 / len(graph.space.weights)), scratch)
+    observe(threshold, evidence, neighbourhoods ** (1 / dimensions(graph.space)), scratch)
 
 
 @kernel

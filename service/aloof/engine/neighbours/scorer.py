@@ -133,7 +133,7 @@ class NeighbourScorer:
 
 
 def threshold_for(formula: Formula, space: Space, features: int, fixed: float | None) -> Threshold:
-    floor = formula.floor * (1 + 2 / (2 if space.metric == HAVERSINE else max(1, features)))
+    floor = formula.floor * (1 + 2 / max(1, space.own.dimensions or features))
     return Threshold.untrained(fixed, floor)._replace(trims=not space.own.table[BY_EQUALITY].any())
 
 
