@@ -41,3 +41,15 @@ def test_too_many_features_for_a_detector_are_refused_with_a_way_out(sqlite_api,
     assert "features.project" in problem(refusal, 422)["remedy"]
     sqlite_api.patch("/v1/streams/wide", json={**config, "features": {"project": {}}}).raise_for_status()
     assert len(results(post(sqlite_api, "wide", wide))) == 3
+
+
+def test_a_number_is_a_number_again_once_it_is_no_longer_categorical(sqlite_api):
+    sqlite_api.put(
+        "/v1/streams/s", json={"detector": {"name": "knn", "metric": "gower"}, "features": {"categorical": ["port"]}}
+    )
+    results(post(sqlite_api, "s", [{"port": 443, "size": 1}, {"port": "5xx", "size": 1}]))
+    assert [point["values"]["port"] for point in history(sqlite_api, "s")] == ["443", "5xx"]
+    changed = sqlite_api.patch(
+        "/v1/streams/s", json={"detector": {"metric": "euclidean"}, "features": {"categorical": []}}
+    )
+    assert changed.json()["fields"]["port"] == "feature"

@@ -84,3 +84,14 @@ def test_a_point_is_normalised_by_the_scores_before_it():
 def test_bad_members_are_refused(members, words):
     with pytest.raises(InvalidInput, match=words):
         Config.read({"detector": {"name": "ensemble", "members": members}})
+
+
+def test_a_reference_freezes_at_the_same_point_inside_a_shingle():
+    detector = {"name": "ensemble", "members": [{"name": "knn", "k": 3}]}
+    stream = Stream(detector=detector, learn="none", window={"age": "30s"}, features={"shingle": 2})
+    stream.ingest(points(67), np.arange(67))
+    stream.ingest(points(50), 1000 + np.arange(50) / 10)
+    before = stream.score(points(3), [2000] * 3)
+    stream.restart()
+    assert stream.ranking().seqs.tolist() == list(range(37, 67))
+    np.testing.assert_array_equal(stream.score(points(3), [2000] * 3), before)

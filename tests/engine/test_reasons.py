@@ -60,6 +60,7 @@ def test_pinn_keeps_the_top_of_lof_on_data_of_low_intrinsic_dimension():
     ("detector", "named"),
     [
         ({"name": "abod", "k": None}, "set detector.k"),
+        ({"name": "pinn", "dimensions": 2047}, "256"),
         ({"name": "cof", "k": 101}, "100"),
         ({"name": "sampled_knn", "sample": 1000, "rounds": 1000}, "detector.rounds"),
         ({"name": "pinn", "candidates": 5}, "detector.candidates"),
@@ -69,3 +70,7 @@ def test_pinn_keeps_the_top_of_lof_on_data_of_low_intrinsic_dimension():
 def test_a_setting_whose_cost_explodes_or_that_cannot_work_is_refused(detector, named):
     with pytest.raises(InvalidInput, match=named):
         Config.read({"detector": detector})
+
+
+def test_density_takes_any_power():
+    assert Config.read({"detector": {"name": "density", "metric": "minkowski", "p": 1e-304}}).detector.p == 1e-304

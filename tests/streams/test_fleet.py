@@ -77,6 +77,7 @@ def outcomes(log, resting):
     [
         (("value",), {"window": {"size": 150}, "alerting": {"open_after": 3, "stale_after": "40s"}}),
         (("value_total",), {"window": {"size": 150, "age": "30m"}, "history": {"size": 0}}),
+        (("value",), {"window": {"size": 150}, "history": {"size": 2}}),
         (("a", "b_total", "c_total"), {"window": {"size": 150}, "learn": "inliers"}),
     ],
 )
@@ -159,3 +160,7 @@ def test_a_restart_leaves_the_idle_entities_of_a_large_stream_in_the_store(store
     with in_process(store_url) as app:
         assert in_memory(app) == []
         assert [result["seq"] for result in results(post(app, "web", traffic(3, "abc")))] == [10, 10, 10]
+
+
+def test_a_crowd_of_new_entities_may_send_no_values(sqlite_api):
+    assert len(results(post(sqlite_api, "web", [{"host": host, "cpu": None} for host in "abcde"]))) == 5

@@ -31,6 +31,8 @@ class Config(StreamConfig):
                 "features.angles needs a detector that goes round the circle, such as lof or knn under a Minkowski "
                 "metric or gower, with no projection or shingle. Use one, or send each angle's sine and cosine instead"
             )
+        if not project and self.features.shingle > most:
+            raise ValueError(f"features.shingle is at most {most:,} for {self.detector.name} as it is set")
         if project and project.dimensions and project.dimensions > most:
             raise ValueError(f"features.project.dimensions is at most {most:,} for {self.detector.name} as it is set")
         return self

@@ -116,7 +116,7 @@ class Entity:
     def pinned(self, scratch: Floats) -> Pin[Steady] | None:
         """None unless its next complete point needs no more than `score_scrape` does."""
         scorer, is_settled = self._scorer, not self._roster.absent and self.tracker.state.features == self.features
-        if not (isinstance(scorer, SeriesScorer) and is_settled):
+        if not (isinstance(scorer, SeriesScorer) and is_settled and self.features):
             return None
         if (counters := self._counters.table(self.features)) is not None:
             learnt = self._window.members, scorer.arrays(scratch)

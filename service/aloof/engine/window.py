@@ -300,8 +300,9 @@ def offer(members: Members, points: Points, flags: int, warm_up: int) -> bool:
         return False
     members.marks[STREAK] += 1
     if members.learn == LEARN_NONE:
-        members.marks[SEEDING] &= members.marks[STREAK] <= warm_up
-        return bool(members.marks[SEEDING])
+        is_wanted = members.marks[SEEDING] and members.marks[STREAK] <= warm_up
+        members.marks[SEEDING] &= members.marks[STREAK] < warm_up
+        return bool(is_wanted)
     return members.learn == LEARN_ALL or not flags & OUTLIER
 
 

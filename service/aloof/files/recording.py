@@ -17,6 +17,7 @@ from aloof.model.batch import Batch, Cell, Fields, Labels
 from aloof.model.categories import named, numbered
 from aloof.model.config import StreamConfig
 from aloof.model.errors import AloofError, InvalidInput
+from aloof.model.zones import UTC_CLOCK, WallClock, zone_table
 
 Progress = Callable[[float], None]
 """Is told the share of some work that is done."""
@@ -50,12 +51,15 @@ class Recording:
     names: dict[str, str] = field(default_factory=dict)
     """Every column by its key, in the file's order. One that has no value is not among the fields."""
     notes: list[str] = field(default_factory=list)
+    clock: WallClock = UTC_CLOCK
+    """By which its times were read."""
 
     def __len__(self) -> int:
         return self.starts[-1]
 
     def add(self, table: Table, config: StreamConfig) -> None:
         batch = to_batch(table, self.fields, config, self.arrived)
+        self.clock = WallClock(zone_table(config.timezone), self.arrived)
         for key, column in table.columns.items():
             self.names.setdefault(key, column.name)
         if len(batch):

@@ -18,6 +18,7 @@ from aloof.formats.times import read_time
 from aloof.model.arrays import Bools, Ints
 from aloof.model.batch import field_key
 from aloof.model.errors import AloofError, InvalidInput, Unreadable
+from aloof.model.zones import WallClock
 
 _MEANINGS = {"0": False, "1": True, "0,0": False, "1,0": True, "false": False, "true": True, "no": False, "yes": True}
 _REMEDY = "Mark an anomaly with 1, true or yes, and every other row with 0, false or no."
@@ -56,7 +57,7 @@ def truth_in_file(recording: Recording, source: Source, path: Path) -> Truth:
             entry = entry[_key_for(source, list(entry))]
         if isinstance(entry, list) and entry and all(isinstance(cell, int | float) for cell in entry):
             return _by_row(recording, entry)
-        return _by_time(recording, _periods(entry, source.options.date_order))
+        return _by_time(recording, _periods(entry, source.options.date_order, recording.clock))
     except UnicodeError:
         raise Unreadable(f"The labels in {path} are not UTF-8 text.", "Save them as UTF-8.") from None
     except AloofError as error:
@@ -94,10 +95,10 @@ def _key_for(source: Source, keys: list[str]) -> str:
     return namesakes[0]
 
 
-def _periods(entry: object, order: DateOrder | None) -> list[tuple[int, int]]:
+def _periods(entry: object, order: DateOrder | None, clock: WallClock) -> list[tuple[int, int]]:
     if not isinstance(entry, list) or not all(isinstance(pair, list) and len(pair) == 2 for pair in entry):
         raise InvalidInput("These are not windows.", 'Write [["2026-03-01 12:00", "2026-03-01 13:00"], ...].')
-    periods = sorted((read_time(start, order), read_time(end, order)) for start, end in entry)
+    periods = sorted((read_time(start, order, clock), read_time(end, order, clock)) for start, end in entry)
     if any(end < start for start, end in periods):
         raise InvalidInput("A window ends before it starts.", "Write each as [start, end].")
     return periods

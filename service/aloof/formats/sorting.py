@@ -45,7 +45,7 @@ def settle(table: Table, column: Column, roles: Roles) -> Settled | None:
     for row, cell in enumerate(column.cells):
         if not is_absent(cell):
             role = named or _role_by_value(cell, chosen, table.options.decimal)
-            if role == "label" and not (named or chosen):
+            if role == "label" and not (named or chosen or roles.is_category(column.key, "feature")):
                 _refuse_spoilt_number(table, column, row, roles)
             return Settled(KnownField(column.name, role), row)
     return None

@@ -13,7 +13,8 @@ class Roles:
         self._time_is_named = features.time is not None
         needs = config.detector.needs()
         self._labels_group, self._any_text = config.labels_group, needs.any_text
-        self._categories = set(map(field_key, (*needs.texts, *features.categorical)))
+        self._texts = set(map(field_key, needs.texts))
+        self._categories = self._texts.union(map(field_key, features.categorical))
         self._chosen: dict[str, Role] = {}
         self._choose([*(features.include or []), *features.categorical, *needs.required, *needs.optional], "feature")
         self._choose(features.exclude, "carried")
@@ -24,8 +25,8 @@ class Roles:
         self._chosen.update(dict.fromkeys(map(field_key, names), role))
 
     def chosen(self, key: str) -> Role | None:
-        """How the config has this field read, if it says. A category is read as a label is."""
-        if key in self._categories:
+        """How the config has this field read, if it says. What the detector reads as text is read as a label is."""
+        if key in self._texts:
             return "label"
         return None if self._any_text and self._chosen.get(key) == "feature" else self._chosen.get(key)
 

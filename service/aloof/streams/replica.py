@@ -133,7 +133,7 @@ class Replica:
                 # What was worked out may rest on entries that are gone.
                 worked_out, self._awaited[chain] = self._awaited[chain], None
                 origin = (await self._rebuild()).origin
-                if origin.position > position and origin.epoch == epoch:
+                if (origin.position > position or origin.chain == chain) and origin.epoch == epoch:
                     self._awaited[chain] = worked_out  # Quicker processes committed the entry, and trimmed it.
         finally:
             applied = self._awaited.pop(chain)

@@ -17,6 +17,8 @@ from aloof.model.arrays import Floats
 from aloof.model.config import StreamConfig
 
 ALL_PAIRS_WINDOW = 1024
+MOST_PRODUCTS = 2**26
+"""Features times neighbours squared, for each point."""
 EXPLAINED_BY = 20
 
 
@@ -78,6 +80,9 @@ class Abod(DistanceDetector):
     k: Annotated[
         Annotated[int, Field(ge=3, le=limits.NEIGHBOURS)] | None, BeforeValidator(lambda k: None if k == "all" else k)
     ] = Field(20, description='Pairs are taken among this many neighbours. With null or "all", in the whole window.')
+
+    def most_features(self) -> int:
+        return min(limits.FIELDS, MOST_PRODUCTS // (self.k or ALL_PAIRS_WINDOW) ** 2)
 
     def check(self, config: StreamConfig) -> None:
         self.require_geometry("angles")

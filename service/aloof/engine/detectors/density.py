@@ -30,6 +30,6 @@ class Density(NeighbourDetector):
 
     def formula(self, features: int, window: int) -> Formula:
         features = 2 if self.metric == "haversine" else features
-        root = {"manhattan": 1.0, "chebyshev": 0.0}.get(self.metric, 1 / (self.p or 2))
+        root = {"manhattan": 1.0, "chebyshev": 0.0}.get(self.metric, min(1 / (self.p or 2), 1e6))
         log_unit_volume = features * (log(2) + lgamma(1 + root)) - lgamma(1 + features * root)
         return Formula(score, self.k, settings=(log_unit_volume, features))

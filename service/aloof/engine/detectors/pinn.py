@@ -87,7 +87,7 @@ class Pinn(NeighbourDetector):
     baseline = 1.0
 
     name: Literal["pinn"]
-    dimensions: int = Field(24, ge=1, le=limits.FIELDS, description="Of the projection.")
+    dimensions: int = Field(24, ge=1, le=256, description="Of the projection.")
     candidates: int | None = Field(None, ge=1, le=limits.WINDOW_SIZE, description="At least k. Default: 1.5 k.")
     projection: Literal["fitted", "random"] = Field("fitted", description="`fitted` follows the window.")
 

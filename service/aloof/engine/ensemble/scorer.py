@@ -45,7 +45,6 @@ class EnsembleScorer(NestedScorer):
         self._basis = state["basis"] if state else self._trial()
         self._later = state["later"] if state else self._basis[:, :0]
         self._fit()
-        self._freeze_if_seeded()
 
     def state(self) -> ScorerState:
         return {"basis": self._basis, "later": self._later, **prefixed("voters", self._voters.state())}
@@ -61,12 +60,6 @@ class EnsembleScorer(NestedScorer):
     def _convene(self, members: WindowState, state: ScorerState | None) -> Voters:
         config = self._members_config("none" if self._is_frozen else "all")
         return Voters(self._detectors, config, members, self._window.legend, self._weights, state)
-
-    def _freeze_if_seeded(self) -> None:
-        marks = self._window.members.marks
-        if marks[SEEDING] and marks[STREAK] >= self.warm_up:
-            marks[SEEDING] = 0
-            self._voters = self._convene(self._window.state(), self._voters.state())
 
     def _trial(self) -> Floats:
         """Scores of some members against the rest, so that a change of config needs no new warm-up."""
@@ -103,7 +96,8 @@ class EnsembleScorer(NestedScorer):
         return 1 if self._config.learn == "inliers" else max(1, min(seeding, until_fit))
 
     def _score(self, points: Points, findings: Findings) -> Remarks:
-        scores, severities, found = self._voters.vote(points._replace(learning=(learning := self._learns(points))))
+        learning, was_frozen = self._learns(points), self._is_frozen
+        scores, severities, found = self._voters.vote(points._replace(learning=learning))
         regular, chosen = self._regular(scores), self._chosen
         scaled, findings.score[:], ratios = self._weighed(regular, severities)
         leaders = self._voters.group_of[np.where(chosen[:, None], np.nan_to_num(severities), -1).argmax(axis=0)]
@@ -115,9 +109,10 @@ class EnsembleScorer(NestedScorer):
         for row in np.flatnonzero((findings.flags & OUTLIER > 0) | points.explain).tolist():
             columns = (table.tolist() for table in (scores[:, row], scaled[:, row], severities[:, row], chosen))
             remarks[row] = {**found[leaders[row]][1].get(row, {}), "votes": list(map(Vote, names, *columns))}
-        if learning and not points.read_only and not self._is_frozen:
+        if learning and not points.read_only and not was_frozen:
             self._remember(regular[:, ~np.isnan(regular).any(axis=0)])
-            self._freeze_if_seeded()
+        if self._is_frozen and not was_frozen:
+            self._voters = self._convene(self._window.state(), self._voters.state())
         return remarks
 
     def _weighed(self, regular: Floats, severities: Floats) -> tuple[Floats, Floats, Floats]:
@@ -132,8 +127,10 @@ class EnsembleScorer(NestedScorer):
 
     def _learns(self, points: Points) -> bool:
         """To learn inliers only, the members have to score a point before they are told."""
-        if self._config.learn != "inliers" or points.read_only or self._window.members.marks[STREAK] < self.warm_up:
+        if self._config.learn == "all" or points.read_only or self._window.members.marks[STREAK] < self.warm_up:
             return points.learning
+        if self._config.learn == "none":
+            return points.learning and self._is_frozen  # Frozen members only count the points.
         scores, severities, _ = self._voters.vote(points._replace(read_only=True))
         (ratio,) = self._weighed(self._regular(scores), severities)[2]
         return points.learning and not ratio * self._config.alerting.sensitivity >= 1.0
