@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from aloof.engine.config import Config
-from aloof.engine.detectors import DETECTORS
+from aloof.engine.detectors import GENERAL
 from load_tests.quality import ranking_auc, tabular_sets
 from load_tests.report import print_table, progress
 from tests.support.engine import Stream
@@ -27,9 +27,9 @@ def scene():
 
 
 def draw(path):
-    points, rows = scene(), -(-len(DETECTORS) // 6)
+    points, rows = scene(), -(-len(GENERAL) // 6)
     figure = Figure((13, 2.3 * rows), layout="constrained")
-    for at, name in enumerate(DETECTORS, 1):
+    for at, name in enumerate(GENERAL, 1):
         stream = Stream(kind="records", detector={"name": name})
         stream.ingest(points)
         ranking, axes = stream.ranking(), figure.add_subplot(rows, 6, at, xticks=[], yticks=[], title=name)
@@ -43,11 +43,11 @@ def draw(path):
 @click.command()
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("picture", type=click.Path(dir_okay=False))
-@click.option("--only", multiple=True, type=click.Choice(list(DETECTORS)))
+@click.option("--only", multiple=True, type=click.Choice(list(GENERAL)))
 def main(folder, picture, only):
     draw(picture)
     sets, rows = list(tabular_sets(folder)), []
-    for name in only or DETECTORS:
+    for name in only or GENERAL:
         progress(name)
         config = Config.read({"kind": "records", "detector": {"name": name}})
         most = config.detector.most_features()

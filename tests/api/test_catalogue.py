@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from aloof.engine.detectors import DETECTORS
+from aloof.engine.detectors import GENERAL
 from tests.support.server import history, in_process, incidents, post, problem, results
 
 
@@ -15,13 +15,13 @@ def test_each_detector_opens_an_incident_after_a_restart_and_explains_it(sqlite_
     points, spike = np.random.default_rng(0).normal(50, 1, (300, 3)), {"x0": 50, "x1": 99, "x2": 50}
     with in_process(sqlite_url) as api:
         foretold = {}
-        for name in DETECTORS:
+        for name in GENERAL:
             shown = api.put(f"/v1/streams/{name}", json={"kind": "records", "detector": {"name": name}}).json()
             assert api.put(f"/v1/streams/{name}", json=shown["config"]).json() == shown
             results(post(api, name, table(points)))
             foretold[name] = results(api.post(f"/v1/streams/{name}/score", json=spike))
     with in_process(sqlite_url) as api:
-        for name in DETECTORS:
+        for name in GENERAL:
             assert results(post(api, name, spike)) == foretold[name], name
             (incident,) = incidents(api, name)
             assert incident["explanation"]["features"][0]["name"] == "x1", name

@@ -8,7 +8,7 @@ from aloof.model.verdicts import OUTLIER, SCORED
 from tests.support.engine import Stream
 
 DETECTORS = {
-    **{name: {"detector": {"name": name}} for name in detectors.DETECTORS},
+    **{name: {"detector": {"name": name}} for name in detectors.GENERAL},
     "auto records": {"kind": "records"},
     "pinn projected": {"detector": {"name": "pinn", "k": 10, "dimensions": 2, "candidates": 30}},
     "odin mutual": {"detector": {"name": "odin", "k": 8, "mutual": True}},

@@ -4,7 +4,7 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import LocalOutlierFactor
 
 from aloof.engine.config import Config
-from aloof.engine.detectors import DETECTORS
+from aloof.engine.detectors import GENERAL
 from aloof.model.errors import InvalidInput
 from aloof.model.verdicts import OUTLIER
 from tests.support.engine import Stream
@@ -47,7 +47,7 @@ def test_a_random_projection_keeps_distances_within_its_error_bound():
     assert ratios.max() < 1.5
 
 
-@pytest.mark.parametrize("name", DETECTORS)
+@pytest.mark.parametrize("name", GENERAL)
 def test_every_detector_takes_a_projection_and_blames_the_features_as_sent(name):
     points = plane(300, 40)
     points[-1] *= 40

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from numba.core import event
 
 from aloof.engine.config import Config
-from aloof.engine.detectors import DETECTORS
+from aloof.engine.detectors import GENERAL
 from aloof.engine.pipeline import Pipeline
 from aloof.model.batch import Batch
 from aloof.model.times import DAY, MINUTE
@@ -54,7 +54,9 @@ def load_kernels(on_compiling: Callable[[], None] = lambda: None) -> None:
 
 
 def load_catalogue() -> None:
-    for name in DETECTORS:
+    for detector in ({"name": "slom"}, {"name": "sof"}, {"name": "regression", "target": "z"}):
+        _exercise({"detector": detector}, ("x", "y", "z"))
+    for name in GENERAL:
         _exercise({"detector": {"name": name}}, ("x", "y"))
     _exercise({"detector": {"name": "pinn", "dimensions": 1}}, ("x", "y"))
     for metric in ("haversine", "frequency"):

@@ -53,10 +53,10 @@ def _clause(feature: Blame, is_rate: bool, deviation: float | None) -> str:
     if not isfinite(expected + low + high):
         return f"{name} is {value:.6g}{unit}"
     step = min(abs(value - expected) or abs(value), high - low or abs(value)) or 1.0
-    seen = f"{name} is {_rounded(value, step)}{unit}"
-    usual = middle = f"the expected {_rounded(expected, step)}{unit}"
+    seen = f"{name} is {rounded(value, step)}{unit}"
+    usual = middle = f"the expected {rounded(expected, step)}{unit}"
     if low < high:
-        usual += f" ({_rounded(low, step)} to {_rounded(high, step)})"
+        usual += f" ({rounded(low, step)} to {rounded(high, step)})"
     if not low <= value <= high:
         return f"{seen}, {'above' if value > high else 'below'} {usual}"
     if deviation is None:
@@ -64,12 +64,12 @@ def _clause(feature: Blame, is_rate: bool, deviation: float | None) -> str:
     if deviation == 0:
         return f"{seen}, against {usual}, and does not move as it usually does"
     # The range may have stretched to hold the fault itself, and then says nothing.
-    gap = f"{_rounded(abs(deviation), abs(deviation))}{unit} {'above' if deviation > 0 else 'below'} {middle}"
+    gap = f"{rounded(abs(deviation), abs(deviation))}{unit} {'above' if deviation > 0 else 'below'} {middle}"
     is_own = isclose(deviation, value - expected, rel_tol=0.01)
     return f"{seen}, {gap}" if is_own else f"{seen}, and has been running {gap}"
 
 
-def _rounded(number: float, step: float) -> str:
+def rounded(number: float, step: float) -> str:
     """With enough digits to tell it from a number that is `step` away."""
     if abs(number) >= 1e15 or step < 1e-7:
         return f"{number:.{min(15, max(3, 2 + floor(log10(abs(number) or step) - log10(step))))}g}"

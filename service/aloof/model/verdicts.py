@@ -17,6 +17,8 @@ RULE_FLAGS = {"direction": 8, "min_deviation": 16, "muted": 24, "feedback": 32}
 MUTED = 64
 UNTIMED = 128  # Only in history: the point stated no time.
 NEIGHBOURS_SHOWN = 3
+REPLACED = -np.inf
+"""The evidence of a member that a later one has replaced. It has no score, and no place in a ranking."""
 
 Unused = dict[int, dict[str, float]]
 """By row of the batch, values of features that are still in their own warm-up."""

@@ -16,7 +16,7 @@ from aloof.model.controls import selects
 from aloof.model.history import Run
 from aloof.model.packing import unpack_blob
 from aloof.model.replies import History, PastPoint, Ranked
-from aloof.model.verdicts import Ranking
+from aloof.model.verdicts import REPLACED, Ranking
 from aloof.streams.entries import Chunk
 from aloof.streams.state import StreamState
 from aloof.streams.workers import Workers
@@ -120,6 +120,8 @@ def _strangest(entities: list[EntityCopy], config: Config, limit: int) -> tuple[
     if not rankings:
         return [], []
     sizes = [len(ranking.scores) for ranking in rankings]
-    top = np.lexsort(-np.hstack([(ranking.evidence, ranking.scores) for ranking in rankings]))[:limit]
+    keys = np.hstack([(ranking.evidence, ranking.scores) for ranking in rankings])
+    order = np.lexsort(-keys)
+    top = order[keys[0, order] != REPLACED][:limit]
     owners = np.repeat(np.arange(len(sizes)), sizes)[top]
     return rankings, list(zip(owners.tolist(), (top - np.cumsum([0, *sizes])[owners]).tolist(), strict=True))

@@ -21,8 +21,11 @@ from aloof.engine.detectors.one_class_svm import OneClassSvm as OneClassSvm
 from aloof.engine.detectors.outrank import OutRank as OutRank
 from aloof.engine.detectors.pinn import Pinn as Pinn
 from aloof.engine.detectors.radius import Radius as Radius
+from aloof.engine.detectors.regression import Regression as Regression
 from aloof.engine.detectors.sampled_knn import SampledKnn as SampledKnn
 from aloof.engine.detectors.seasonal import Seasonal as Seasonal
+from aloof.engine.detectors.slom import Slom as Slom
+from aloof.engine.detectors.sof import Sof as Sof
 from aloof.engine.detectors.zscore import Zscore as Zscore
 from aloof.engine.scorer import Detector
 
@@ -36,3 +39,6 @@ if TYPE_CHECKING:
     AnyDetector = Detector
 else:
     AnyDetector = Annotated[Union[*DETECTORS.values()], Field(discriminator="name")]
+
+GENERAL = [name for name in DETECTORS if name not in ("regression", "slom", "sof")]
+"""Those that score any numbers with their default settings."""

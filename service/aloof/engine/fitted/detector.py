@@ -15,11 +15,13 @@ from aloof.model.config import StreamConfig
 Seed = Annotated[int, Field(ge=0, lt=2**32, description="The seed of each fit's random choices.")]
 
 
-class FittedDetector(Detector):
+class Refitted(Detector):
     refit_every: int | None = Field(
         None, ge=1, le=10**12, description="Points learnt between two fits. Default: fit when the window has changed."
     )
 
+
+class FittedDetector(Refitted):
     @abstractmethod
     def method(self) -> Method: ...
 

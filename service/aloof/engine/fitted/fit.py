@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.engine.fitted.method import Method, Model, Sample, Score
+from aloof.engine.fitted.method import NO_TARGET, Method, Model, Sample, Score
 from aloof.engine.jit import as_argument, inlined, kernel
 from aloof.engine.records_reference import SAMPLE, choose
 from aloof.engine.records_threshold import threshold_of
@@ -30,6 +30,8 @@ BOUNDED_STEP = 0.02
 """Bounded scores that differ by less say the same."""
 BOUNDED_SPREAD = 4.0
 """So that under 800 members, which can miss a rare but normal score, no bounded score makes an outlier."""
+RESIDUAL_MEDIANS = 6.5
+"""The least threshold for residuals: 4.4 deviations of a Gaussian."""
 
 
 class Fit(NamedTuple):
@@ -52,7 +54,7 @@ class Work(NamedTuple):
     @classmethod
     def to_suit(cls, fit: Fit) -> "Work":
         features = fit.frame.shape[1]
-        return cls(np.empty(features), np.empty(features), np.empty(features + max(fit.table.shape)))
+        return cls(np.empty(features), np.zeros(features), np.empty(features + max(fit.table.shape)))
 
 
 def pointer_to(method: Method) -> Any:
@@ -91,6 +93,8 @@ def fit_to(members: Members, span: slice, method: Method, scale: str, factors: F
     own = score_members(fit, method, columns, spread_out(columns.shape[1], SAMPLE))
     if method.bounded:
         level = _bounded_threshold(own.scores, own.evidence < outside_level)
+    elif method.target != NO_TARGET:
+        level = _residual_threshold(own.scores.clip(max=MAGNITUDE), float(reference.steps[method.target]))
     else:
         level = _with_far_tail(own.scores, threshold(own.scores, weights))
     fit.levels[[OF_SCORE, STRANGE]] = level, np.mean((own.scores >= level) | (own.evidence >= fit.levels[OF_OUTSIDE]))
@@ -106,6 +110,14 @@ def _with_far_tail(scores: Floats, level: float) -> float:
     return max(level, threshold_of(top, 0.0, 0.0)) if len(top) > 1 else level
 
 
+def _residual_threshold(scores: Floats, step: float) -> float:
+    """A robust fit bears more outliers than `threshold_of` does. So start from what the median allows."""
+    level, admitted = RESIDUAL_MEDIANS * float(np.median(scores)), 0
+    while len(usual := scores[scores <= level]) > admitted:
+        level, admitted = max(level, threshold_of(usual, step, 0.0)), len(usual)
+    return _with_far_tail(scores, level)
+
+
 def _bounded_threshold(scores: Floats, in_range: Bools) -> float:
     """Flags, counts and grids give few different scores, with gaps between. One that recurs is no sign of a fault."""
     values, copies = np.unique(scores[in_range], return_counts=True)
@@ -119,6 +131,15 @@ def _scale(members: Members, span: slice, scale: str, factors: Floats) -> tuple[
     scaling = Scaling(METHODS.index(scale), factors, np.zeros(len(factors)), factors.copy(), marks[:0])
     measure(scaling, members._replace(marks=marks), span.start, np.empty(span.stop))
     return scaling.centres, scaling.weights
+
+
+def watched(fit: Fit, method: Method, columns: Floats) -> Floats:
+    """The columns whose moments tell whether the fit still stands."""
+    if not (method.strain and len(fit.numbers)):
+        return columns
+    scaled = ((columns - fit.frame[CENTRE, :, None]) * fit.frame[WEIGHT, :, None]).clip(-MAGNITUDE, MAGNITUDE)
+    strain = method.strain(Model(fit.numbers, fit.table, fit.links), scaled)
+    return np.vstack([columns, strain.clip(-MAGNITUDE, MAGNITUDE)])
 
 
 def score_members(fit: Fit, method: Method, columns: Floats, slots: Ints) -> Ranks:

@@ -8,6 +8,8 @@ import numpy as np
 
 from aloof.model.arrays import Floats, Slots
 
+NO_TARGET = -1
+
 
 class Model(NamedTuple):
     """Plain arrays, which mean what the detector wants. All models have one type, so one kernel drives them all."""
@@ -49,3 +51,11 @@ class Method:
     """Whether scores lie between 0 and 1. Otherwise they are distances between scaled points."""
     fragile: bool = False
     """Whether one wild value spoils a bounded model. With `scale: auto` such points are not fitted, and score 1."""
+    target: int = NO_TARGET
+    """The one feature that the formula predicts, and alone expects. The score is then in that feature's own unit.
+
+    It is handed `expected` with NaN where a value had to be filled in. It leaves in the scratch's first place how many
+    times wider than usual the range is for this point.
+    """
+    strain: Callable[[Model, Floats], Floats] | None = None
+    """Of scaled columns: further ones, whose moments move when the model stops being right."""

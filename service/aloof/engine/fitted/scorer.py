@@ -7,10 +7,11 @@ import numpy as np
 from aloof.engine.explanation import explain, find_nearest
 from aloof.engine.fitted import fit as fits
 from aloof.engine.fitted import schedule as when
-from aloof.engine.fitted.fit import Fit, Work, fit_to, outside, pointer_to, score_members, score_slot
-from aloof.engine.fitted.method import Method, Score
+from aloof.engine.fitted.fit import Fit, Work, fit_to, outside, pointer_to, score_members, score_slot, watched
+from aloof.engine.fitted.method import NO_TARGET, Method, Score
 from aloof.engine.fitted.schedule import END, FIRST, OUTLIERS, STALE, WARM_UP
 from aloof.engine.jit import inlined, inner, kernel
+from aloof.engine.order import copy_into
 from aloof.engine.records_reference import NEIGHBOURS
 from aloof.engine.scorer import Ranks, ScorerState
 from aloof.engine.window import (
@@ -50,6 +51,7 @@ class Setup(NamedTuple):
     enough: int
     """So many members are fitted even during warm-up."""
     expects: bool
+    target: int
     gaps: Floats
     neighbours: Slots
     distances: Floats
@@ -70,7 +72,7 @@ class FittedScorer:
         self.warm_up = WARM_UP
         enough = min(WARM_UP, config.window.size, refit_every or WARM_UP)
         buffers = np.empty(window.capacity), np.empty(NEIGHBOURS, np.int32), np.empty(NEIGHBOURS)
-        self._setup = Setup(float(config.alerting.threshold or 0), enough, method.expects, *buffers)
+        self._setup = Setup(float(config.alerting.threshold or 0), enough, method.expects, method.target, *buffers)
         self._standing = self._unfitted()
         if state:
             fit = Fit._make(state[name] for name in Fit._fields)
@@ -115,7 +117,8 @@ class FittedScorer:
         if whole:
             first, due = left, [when.NEVER, end + self._refit_every] if self._refit_every else due
         span = slice(members.marks.item(HEAD) + first - left, members.marks.item(TAIL))
-        now, held, fitted = when.moments_of(members.columns[:, span]), end - first, schedule[END] - schedule[FIRST]
+        columns, held, fitted = members.columns[:, span], end - first, schedule[END] - schedule[FIRST]
+        now = when.moments_of(watched(fit, self._method, columns))
         moved = fitted > 0 and (
             when.has_moved(moments, now, min(held, fitted))
             or when.too_many(schedule[OUTLIERS], held, fit.levels[fits.STRANGE])
@@ -124,6 +127,8 @@ class FittedScorer:
             return Standing(fit, moments, np.array([schedule[FIRST], schedule[END], *due, schedule[STALE], 0]))
         if (first, end) not in self._latest:
             self._latest = {(first, end): fit_to(members, span, self._method, self._scale, self._factors)}
+        if self._method.strain:
+            now = when.moments_of(watched(self._latest[first, end], self._method, columns))
         # A fit made during a change holds some of what went before, which the moments need not show.
         stale = end + (held - held // 7 if moved else when.LIFETIME * (end - left))
         return Standing(self._latest[first, end], now, np.array([first, end, *due, stale, 0]))
@@ -154,6 +159,19 @@ def _expect(members: Members, frame: Floats, work: Work, expects: bool, findings
         share[feature] = share[feature] / blame if blame > 0.0 else 1 / len(share)
 
 
+@inlined
+def _expect_target(members: Members, fit: Fit, work: Work, setup: Setup, findings: Findings, row: int) -> None:
+    """The other features are taken as given."""
+    for feature in range(len(work.point)):
+        findings.expected[row, feature] = findings.low[row, feature] = findings.high[row, feature] = np.nan
+        findings.deviation[row, feature], findings.share[row, feature] = np.nan, feature == setup.target
+    target, reach = setup.target, setup.fixed or fit.levels[fits.OF_SCORE] * work.scratch[0]
+    expected = fit.frame[fits.CENTRE, target] + work.expected[target] / fit.frame[fits.WEIGHT, target]
+    findings.expected[row, target] = expected
+    findings.deviation[row, target] = members.columns[target, members.marks[TAIL]] - expected
+    findings.low[row, target], findings.high[row, target] = expected - reach, expected + reach
+
+
 @inner
 def _explain_by_neighbours(members: Members, frame: Floats, setup: Setup, findings: Findings, row: int) -> bool:
     """Says whether what they have is within the usual ranges. In a run of outliers, they are outliers too."""
@@ -175,6 +193,7 @@ def _run(
     start: int,
 ) -> tuple[int, int]:
     """Returns the first row not done, and why."""
+    has_target = setup.target != NO_TARGET
     for row in range(start, len(points.times)):
         if not has_room(members, 1):
             return row, DONE
@@ -182,15 +201,22 @@ def _run(
         wanted = when.wants_fit(members, setup.enough)
         if when.is_due(members, schedule, wanted):
             return row, TO_REVIEW if wanted else TO_DROP
-        placed, ratio = place(members, points.values[row], fit.frame[fits.WEIGHT], setup.gaps), np.nan
+        values, ratio = points.values[row], np.nan
+        lacks_target = has_target and np.isnan(values[setup.target])
+        placed = not lacks_target and place(members, values, fit.frame[fits.WEIGHT], setup.gaps)
         if placed and wanted:
+            if has_target:
+                copy_into(work.expected, values)
             findings.score[row], far = score_slot(fit, score, work, members.columns, members.marks[TAIL])
             ratio = max(findings.score[row] / fit.levels[fits.OF_SCORE], far / fit.levels[fits.OF_OUTSIDE])
+            ratio /= work.scratch[0] if has_target else 1.0
         judge(members, findings, row, findings.score[row] / setup.fixed if setup.fixed else ratio, WARM_UP)
         if placed and wanted:
             is_outlier = findings.flags[row] & OUTLIER > 0
             usual = (is_outlier or points.explain) and _explain_by_neighbours(members, fit.frame, setup, findings, row)
-            if setup.expects or not (is_outlier and usual):
+            if has_target:
+                _expect_target(members, fit, work, setup, findings, row)
+            elif setup.expects or not (is_outlier and usual):
                 _expect(members, fit.frame, work, setup.expects, findings, row)
         if placed and not points.read_only and offer(members, points, findings.flags[row], WARM_UP):
             learn(members)

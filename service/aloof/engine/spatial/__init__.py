@@ -1,0 +1,1 @@
+"""Detectors that take neighbours by position, and compare what they read."""
