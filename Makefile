@@ -1,6 +1,7 @@
 PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: run test test-all lint format quality bench bench-catalogue bench-fleet bench-memory redis
@@ -9,11 +10,13 @@ run: .venv/installed  ## Serve on 127.0.0.1:8000 with the embedded store
 	$(BIN)/aloof serve
 
 test: .venv/installed-dev redis
-	$(BIN)/pytest
+	$(BIN)/aloof compile
+	$(BIN)/pytest $(IN_PARALLEL)
 
 test-all: .venv/installed-dev redis  ## Also tests/stack, with a real Prometheus and Alertmanager
 	@sh tests/support/install_stack.sh
-	$(BIN)/pytest -m ""
+	$(BIN)/aloof compile
+	$(BIN)/pytest $(IN_PARALLEL) -m ""
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

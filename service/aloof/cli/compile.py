@@ -1,5 +1,7 @@
 """`aloof compile`."""
 
+from concurrent.futures import ProcessPoolExecutor
+
 import click
 
 
@@ -9,6 +11,7 @@ def compile_kernels() -> None:
     from aloof.engine.jit import CACHE_FOLDER
     from aloof.engine.warm_up import load_catalogue, load_kernels
 
-    load_kernels()
-    load_catalogue()
+    with ProcessPoolExecutor(2) as pool:
+        for work in [pool.submit(load_kernels), pool.submit(load_catalogue)]:
+            work.result()
     click.echo(f"Compiled into {CACHE_FOLDER}.")
