@@ -58,6 +58,8 @@ def load_catalogue() -> None:
         _exercise({"detector": detector}, ("x", "y", "z"))
     for name in GENERAL:
         _exercise({"detector": {"name": name}}, ("x", "y"))
+    _exercise({"detector": {"name": "oddball"}}, ("source", "target"))
+    _exercise({"detector": {"name": "substructure"}}, ("edges",))
     _exercise({"detector": {"name": "pinn", "dimensions": 1}}, ("x", "y"))
     for metric in ("haversine", "frequency"):
         _exercise({"detector": {"name": "knn", "metric": metric}}, ("lat", "lon"))

@@ -6,15 +6,16 @@ import numpy as np
 
 from aloof.formats.carried import read_carried, read_ids
 from aloof.formats.cells import excerpt, label_text
+from aloof.formats.graphs import graph_text
 from aloof.formats.numbers import Notation, notation_of, note_commas, out_of_range
 from aloof.formats.sorting import role_by_name, settle
 from aloof.formats.table import Column, Table, check_size
 from aloof.formats.time_columns import read_times
 from aloof.model import limits
 from aloof.model.arrays import Floats, Slots
-from aloof.model.batch import Batch, Cell, Fields, Labels
+from aloof.model.batch import Batch, Cell, Fields, Labels, field_key
 from aloof.model.categories import code_of
-from aloof.model.config import StreamConfig
+from aloof.model.config import DetectorConfig, StreamConfig
 from aloof.model.errors import InvalidInput
 from aloof.model.roles import Roles
 from aloof.model.zones import WallClock, zone_table
@@ -22,7 +23,7 @@ from aloof.model.zones import WallClock, zone_table
 
 def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -> Batch:
     """`fields` are those that the stream already knows, and `arrived` is the time of a point that has none."""
-    roles = Roles(config)
+    roles, needs = Roles(config), config.detector.needs()
     columns, new_fields, first_rows = _settled_columns(table, fields, roles)
     features: list[Column] = []
     time_columns: list[Column] = []
@@ -36,7 +37,8 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
         if role == "feature":
             features.append(column)
             if roles.is_category(column.key, natural):
-                categories[column.key] = table.convert(column.name, column.cells, label_text)
+                read = graph_text if column.key in map(field_key, needs.graphs) else label_text
+                categories[column.key] = table.convert(column.name, column.cells, read)
         elif role == "time":
             time_columns.append(column)
         elif role == "label" and roles.groups(column.key):
@@ -58,6 +60,8 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
         carried[column.name] = read_carried(table, column, notation)
     if len(table) and not features:
         _require_possible_feature(table, fields | new_fields, roles)
+    if needs.in_every_point:
+        _require_texts(table, categories, fields, config.detector)
     if config.features.missing == "refuse":
         _refuse_missing(table, features, values, fields, first_rows, roles)
     if carried:
@@ -117,6 +121,15 @@ def _require_possible_feature(table: Table, settled: Fields, roles: Roles) -> No
         "A point needs a number, such as a cpu of 0.93. A field whose first value is text is a label: "
         "to score it, correct that value or list the field in features.include.",
     )
+
+
+def _require_texts(table: Table, texts: dict[str, list[str | None]], fields: Fields, detector: DetectorConfig) -> None:
+    """A field that the stream has never had is left to admission, which suspects its name."""
+    for name in detector.needs().required:
+        key = field_key(name)
+        if None in (cells := texts.get(key, [None] * len(table) if key in fields or key in table.columns else [])):
+            cause = f"The value is missing or empty, and {detector.name} needs it in every point."
+            raise table.locate(InvalidInput(cause, "Give it, or leave the point out."), cells.index(None), name)
 
 
 def _refuse_missing(

@@ -79,6 +79,10 @@ class Needs(NamedTuple):
     """Whether other text is a feature too."""
     pooled: bool = False
     """Whether all points are one entity unless `group_by` says otherwise, even in a series."""
+    graphs: tuple[str, ...] = ()
+    """Those of the texts that each hold a small graph."""
+    in_every_point: bool = False
+    """Whether a point that lacks a required field is refused."""
 
 
 class DetectorConfig(Section):

@@ -58,6 +58,9 @@ class Explanation(Struct, omit_defaults=True):
     neighbours: list[Neighbour]
     summary: str
     p_value: float | None = None
+    node: str | None = None
+    pattern: Literal["near-star", "near-clique", "heavy edge"] | None = None
+    edges: list[str] | None = None
     votes: list[Vote] | None = None
     period: str | None = None
 

@@ -16,6 +16,7 @@ from aloof.engine.detectors.knn import Knn as Knn
 from aloof.engine.detectors.lof import Lof as Lof
 from aloof.engine.detectors.loop import Loop as Loop
 from aloof.engine.detectors.mahalanobis import Mahalanobis as Mahalanobis
+from aloof.engine.detectors.oddball import OddBall as OddBall
 from aloof.engine.detectors.odin import Odin as Odin
 from aloof.engine.detectors.one_class_svm import OneClassSvm as OneClassSvm
 from aloof.engine.detectors.outrank import OutRank as OutRank
@@ -26,6 +27,7 @@ from aloof.engine.detectors.sampled_knn import SampledKnn as SampledKnn
 from aloof.engine.detectors.seasonal import Seasonal as Seasonal
 from aloof.engine.detectors.slom import Slom as Slom
 from aloof.engine.detectors.sof import Sof as Sof
+from aloof.engine.detectors.substructure import Substructure as Substructure
 from aloof.engine.detectors.zscore import Zscore as Zscore
 from aloof.engine.scorer import Detector
 
@@ -40,5 +42,5 @@ if TYPE_CHECKING:
 else:
     AnyDetector = Annotated[Union[*DETECTORS.values()], Field(discriminator="name")]
 
-GENERAL = [name for name in DETECTORS if name not in ("regression", "slom", "sof")]
+GENERAL = [name for name in DETECTORS if name not in ("oddball", "regression", "slom", "sof", "substructure")]
 """Those that score any numbers with their default settings."""
