@@ -53,3 +53,13 @@ def test_a_number_is_a_number_again_once_it_is_no_longer_categorical(sqlite_api)
         "/v1/streams/s", json={"detector": {"metric": "euclidean"}, "features": {"categorical": []}}
     )
     assert changed.json()["fields"]["port"] == "feature"
+
+
+def test_calling_one_text_normal_lets_no_other_pass(sqlite_api):
+    sqlite_api.put("/v1/streams/s", json={"learn": "inliers", "detector": {"name": "lof", "metric": "overlap"}})
+    results(post(sqlite_api, "s", [{"country": ["de", "fr"][at % 2], "method": "key"} for at in range(400)]))
+    new, other = ({"country": country, "method": "key"} for country in ("nz", "kp"))
+    assert results(post(sqlite_api, "s", new))[0]["outlier"]
+    sqlite_api.post("/v1/streams/s/feedback", json={"verdict": "normal", "seq": 400}).raise_for_status()
+    again, strange = results(sqlite_api.post("/v1/streams/s/score", json=[new, other]))
+    assert (again["rule"], strange["outlier"]) == ("feedback", True)

@@ -12,7 +12,6 @@ import numpy as np
 
 from aloof.client.errors import ClientError
 from aloof.model import limits
-from aloof.model.batch import Cell
 
 MOST_CELLS = limits.CELLS // 16
 """In one batch. With names of a usual length that is well within the limit on a body's bytes too."""
@@ -37,7 +36,7 @@ def bodies(points: Points, batch_size: int) -> Iterator[tuple[int, bytes]]:
 
 
 def _of_mappings(points: Any, batch_size: int) -> Iterator[tuple[int, object]]:
-    batch: list[dict[str, Cell]] = []
+    batch: list[dict[str, object]] = []
     names: set[str] = set()
     for point in [points] if isinstance(points, Mapping) else points:
         if not isinstance(point, Mapping):
@@ -65,7 +64,7 @@ def _of_frame(frame: Any, batch_size: int) -> Iterator[tuple[int, object]]:
         yield len(batch), {"columns": names, "rows": cells}
 
 
-def _cell(value: Any, row: int, field: object) -> Cell:
+def _cell(value: Any, row: int, field: object) -> object:
     if isinstance(value, float):
         return value if value == value else None
     if value is None or isinstance(value, str | int):
@@ -83,5 +82,12 @@ def _cell(value: Any, row: int, field: object) -> Cell:
         return value.item()
     if isinstance(value, UUID):
         return str(value)
+    if isinstance(value, list | tuple):  # The edges of a graph. The service refuses any other list.
+        return [
+            {str(key): _cell(it, row, field) for key, it in edge.items()}
+            if isinstance(edge, Mapping)
+            else _cell(edge, row, field)
+            for edge in value
+        ]
     remedy = "Give a number, text, a time or None."
     raise ClientError(f"A value cannot be of the type {type(value).__name__}.", remedy, row=row, field=str(field))

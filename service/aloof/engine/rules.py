@@ -62,4 +62,7 @@ def _is_allowed(allowances: Allowances, features: Sequence[str], values: Floats,
     allowed = [allowances.get(name, Allowance()) for name in features]
     rise, fall, flat = np.array([(each.rise, each.fall, each.flat) for each in allowed]).T
     is_allowed: Bools = np.where(deviation == 0, flat > 0, np.where(deviation > 0, values <= rise, values >= fall))
+    for at, each in enumerate(allowed):
+        if each.texts:
+            is_allowed[:, at] = np.isin(values[:, at], each.texts)
     return is_allowed

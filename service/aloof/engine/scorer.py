@@ -57,6 +57,8 @@ def run_through(window: Window, scorer: Scorer, points: Points, findings: Findin
 class Detector(DetectorConfig):
     """A detector's settings, which know how to make its scorer."""
 
+    general: ClassVar[bool] = True
+    """Whether it scores any numbers with its default settings."""
     baseline: ClassVar[float] = 0.0
     """The score of an ordinary point, if scores are ratios."""
 

@@ -36,14 +36,17 @@ class Allowance(Struct, frozen=True):
     fall: float = inf
     flat: bool = False
     """Whether it may be strange in no direction, as a stuck sensor is."""
+    texts: tuple[float, ...] = ()
+    """The codes of those that may pass, in order."""
 
     def __or__(self, other: "Allowance") -> "Allowance":
-        return Allowance(max(self.rise, other.rise), min(self.fall, other.fall), self.flat or other.flat)
+        texts = tuple(sorted({*self.texts, *other.texts}))
+        return Allowance(max(self.rise, other.rise), min(self.fall, other.fall), self.flat or other.flat, texts)
 
     def __sub__(self, other: "Allowance") -> "Allowance":
         """Without the directions that the other has."""
         rise, fall = self.rise if other.rise == -inf else -inf, self.fall if other.fall == inf else inf
-        return Allowance(rise, fall, self.flat and not other.flat)
+        return Allowance(rise, fall, self.flat and not other.flat, tuple(sorted({*self.texts} - {*other.texts})))
 
 
 Allowances = dict[str, Allowance]

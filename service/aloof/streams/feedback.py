@@ -7,10 +7,12 @@ import numpy as np
 
 from aloof.model.arrays import Floats
 from aloof.model.batch import Labels
+from aloof.model.categories import code_of
 from aloof.model.controls import Allowance, Allowances, selects
 from aloof.model.errors import InvalidInput, NotFound
 from aloof.model.history import Run
 from aloof.model.incidents import Incident
+from aloof.model.limits import MAGNITUDE
 from aloof.model.replies import Judgement
 from aloof.store.base import Store
 from aloof.streams.controls import entities_having
@@ -91,12 +93,14 @@ def _allow_peak(incident: Incident) -> Allowances:
     assert incident.explanation
     lead = incident.explanation.features[0]
     if isinstance(lead.value, str):
-        return {lead.name: Allowance(flat=True)}
+        return {lead.name: Allowance(texts=(code_of(lead.value),))}
     value, expected = np.array([[lead.value], [lead.expected]], np.float64)
     return {lead.name: _allowance(value, expected, value - expected)}
 
 
 def _allowance(values: Floats, expected: Floats, deviations: Floats) -> Allowance:
+    if (values > MAGNITUDE).any():
+        return Allowance(texts=tuple(np.unique(values[~np.isnan(values + deviations)]).tolist()))
     leeway = LEEWAY * np.fmax(np.abs(deviations), np.abs(values - expected))
     highs, lows = np.fmax(values, expected + deviations) + leeway, np.fmin(values, expected + deviations) - leeway
     rise, fall = (

@@ -42,5 +42,4 @@ if TYPE_CHECKING:
 else:
     AnyDetector = Annotated[Union[*DETECTORS.values()], Field(discriminator="name")]
 
-GENERAL = [name for name in DETECTORS if name not in ("oddball", "regression", "slom", "sof", "substructure")]
-"""Those that score any numbers with their default settings."""
+GENERAL = [name for name, kind in DETECTORS.items() if kind.general]

@@ -15,6 +15,8 @@ from aloof.model.config import FieldName, Needs, StreamConfig
 class OddBall(Detector):
     """A point is an edge. Is either of its ends a near-star or a near-clique, or is it a heavy edge?"""
 
+    general = False
+
     name: Literal["oddball"]
     source: FieldName = Field("source", description="The field that names the node where an edge starts.")
     target: FieldName = Field("target", description="The field that names the node where it ends.")

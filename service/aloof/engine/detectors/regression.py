@@ -67,6 +67,8 @@ def _strain(model: Model, columns: Floats) -> Floats:
 class Regression(Refitted):
     """How far is one feature from what the others predict?"""
 
+    general = False
+
     name: Literal["regression"]
     target: FieldName = Field(description="The feature that the others predict.")
 

@@ -23,6 +23,8 @@ def score(means: Floats, trimmed: Floats) -> float:
 class Slom(SpatialDetector):
     """How far is a reading from those of the nearest sensors, where these agree with each other?"""
 
+    general = False
+
     name: Literal["slom"]
 
     def formula(self) -> Score:

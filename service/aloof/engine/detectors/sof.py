@@ -22,6 +22,8 @@ def score(means: Floats, trimmed: Floats) -> float:
 class Sof(SpatialDetector):
     """How much more does a reading differ from those of the nearest sensors than they do from their own?"""
 
+    general = False
+
     name: Literal["sof"]
     baseline = 1.0
 

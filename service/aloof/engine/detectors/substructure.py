@@ -14,6 +14,8 @@ from aloof.model.config import FieldName, Needs, StreamConfig
 class Substructure(Detector):
     """A point is a small graph, such as a trace. Has it an edge, or a combination of edges, that others lack?"""
 
+    general = False
+
     name: Literal["substructure"]
     edges: FieldName = Field("edges", description="The field that holds the graph, as in `web>api, api>db`.")
 
