@@ -3,6 +3,7 @@ import pytest
 
 from aloof.model.verdicts import OUTLIER
 from tests.engine import test_contract as contract
+from tests.naive import regression as naive
 from tests.support.engine import Stream
 
 CONFIG = {"detector": {"name": "regression", "target": "x000"}}
@@ -48,7 +49,49 @@ def test_noise_is_quiet(features):
     contract.test_noise_is_quiet(CONFIG, "normal", features)
 
 
-def test_identical_points_are_normal():
+@pytest.mark.parametrize(
+    "check",
+    [
+        contract.test_a_planted_outlier_is_flagged_blamed_and_ranked_first,
+        contract.test_identical_points_are_normal_and_any_other_is_finite,
+        contract.test_a_change_of_config_keeps_the_window_and_stays_warm,
+    ],
+)
+def test_the_contract_holds_where_the_target_is_the_odd_feature(check):
+    check({"detector": {"name": "regression", "target": "x001"}})
+
+
+def test_a_glitch_leaves_no_trace_once_it_has_expired():
+    contract.test_a_glitch_leaves_no_trace_once_it_has_expired(CONFIG)
+
+
+@pytest.mark.parametrize("age", [None, "300s"])
+def test_a_point_scores_the_same_alone_and_among_others(age):
+    contract.test_a_point_scores_the_same_alone_and_among_others(CONFIG, age)
+
+
+def test_a_target_further_from_the_line_is_stranger():
     stream = Stream(**CONFIG)
-    assert (stream.ingest(np.full((500, 2), 7.0), column="severity")[150:] < 1).all()
-    assert 1 < stream.score([[1e100, -1e100]], column="severity")[0] < np.inf
+    stream.ingest(load(400))
+    for column in ("score", "severity"):
+        assert (np.diff(stream.score([[60 + gap, 100, 200, 1] for gap in (0, 4, 20, 1000)], column=column)) > 0).all()
+
+
+@pytest.mark.parametrize(("noise", "tolerance"), [(0, 1e-8), (1, 0.3)])
+def test_scores_match_an_independent_robust_fit_once_another_relation_has_expired(noise, tolerance):
+    """With noise, the fits differ in which rows they trust and in how old they are: by 0.3 deviations at most."""
+    random, stream = np.random.default_rng(0), Stream(**CONFIG, window={"size": 1000})
+    features = random.uniform(-10, 10, (3050, 2))
+    points = np.column_stack([5 + features @ [2, -3] + random.normal(0, noise, 3050), features])
+    points[:1000, 0] *= -1
+    points[::10, 0] += random.uniform(50, 500, 305)
+    stream.ingest(points[:3000])
+    window, probes = points[2000:3000], points[3000:]
+    np.testing.assert_allclose(stream.score(probes), naive.residuals(window, probes), rtol=0, atol=tolerance)
+    np.testing.assert_allclose(stream.ranking().scores, naive.residuals(window, window), rtol=0, atol=tolerance)
+
+
+def test_it_votes_in_an_ensemble():
+    config = {"detector": {"name": "ensemble", "members": [{"name": "regression", "target": "x001"}, "zscore"]}}
+    contract.test_a_planted_outlier_is_flagged_blamed_and_ranked_first(config)
+    contract.test_batching_restarts_and_read_only_scoring_change_nothing(config, "all", "150s")

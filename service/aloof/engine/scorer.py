@@ -75,7 +75,7 @@ class Detector(DetectorConfig):
         return False
 
     def check_fields(self, keys: Collection[str]) -> None:
-        """Raise InvalidInput if it cannot work with a stream that has these fields."""
+        """Raise InvalidInput if it cannot work with a stream that has these features."""
 
     def check_values(self, batch: Batch) -> None:
         """Raise InvalidInput for a point that means nothing to it."""

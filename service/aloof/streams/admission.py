@@ -47,19 +47,19 @@ def require_fit_fields(fields: Fields, config: Config) -> None:
                 "Send it, or correct its name in the detector's settings.",
                 field=name,
             )
+    roles = Roles(config)
+    features = [key for key, field in fields.items() if roles.of(key, field.role) == "feature"]
     if fields:
-        config.detector.check_fields(fields)
+        config.detector.check_fields(features)
     most = (limits.FIELDS if config.features.project else config.detector.most_features()) // config.features.shingle
-    if len(fields) > most:
-        roles = Roles(config)
-        if (features := sum(roles.of(key, field.role) == "feature" for key, field in fields.items())) > most:
-            raise InvalidInput(
-                f"The cost of {config.detector.name} explodes with many features. As it is set it takes {most:,}, "
-                f"and there are {features:,}.",
-                "Choose some with features.include, reduce them with features.project, shorten features.shingle, or "
-                "name another detector.",
-                field="detector",
-            )
+    if len(features) > most:
+        raise InvalidInput(
+            f"The cost of {config.detector.name} explodes with many features. As it is set it takes {most:,}, "
+            f"and there are {len(features):,}.",
+            "Choose some with features.include, reduce them with features.project, shorten features.shingle, or "
+            "name another detector.",
+            field="detector",
+        )
 
 
 def admit_for_scoring(batch: Batch, config: Config) -> None:

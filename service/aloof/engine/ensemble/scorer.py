@@ -17,7 +17,7 @@ from aloof.model.arrays import Bools, Floats
 from aloof.model.config import StreamConfig
 from aloof.model.limits import MAGNITUDE
 from aloof.model.replies import Vote
-from aloof.model.verdicts import OUTLIER, Findings, Remarks
+from aloof.model.verdicts import OUTLIER, REPLACED, Findings, Remarks
 
 Combine = Literal["mean", "max", "greedy"]
 _EXPLAINING = ("expected", "low", "high", "share", "deviation", "neighbour_seqs", "neighbour_values")
@@ -153,4 +153,5 @@ class EnsembleScorer(NestedScorer):
             scale = Scale(self._normalise, regular := np.ascontiguousarray(regular[:, ranked]))
             result.scores[ranked] = self._combined(scale.of(regular), self._choose(regular, scale))
             result.evidence[ranked] = sum(np.argsort(np.lexsort((it.evidence, it.scores)))[ranked] for it in ranks)
+        result.evidence[np.any([it.evidence == REPLACED for it in ranks], axis=0)] = REPLACED
         return result

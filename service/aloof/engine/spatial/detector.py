@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from aloof.engine.idle_scorer import IdleScorer
+from aloof.engine.metrics.sphere import LATITUDES, LONGITUDES, require_latitudes
 from aloof.engine.scorer import Detector, Scorer, ScorerState
 from aloof.engine.spatial.kernels import Score
 from aloof.engine.spatial.network import Layout
@@ -16,11 +17,10 @@ from aloof.engine.spatial.scorer import SpatialScorer
 from aloof.engine.window import Window
 from aloof.model import limits
 from aloof.model.arrays import Floats
-from aloof.model.batch import field_key
+from aloof.model.batch import Batch, field_key
 from aloof.model.config import FieldName, Needs, StreamConfig
 from aloof.model.errors import InvalidInput
 
-LATITUDES, LONGITUDES = ("lat", "latitude"), ("lon", "lng", "long", "longitude")
 USUAL_POSITIONS = [*product(LATITUDES, LONGITUDES), ("x", "y")]
 
 
@@ -79,6 +79,11 @@ class SpatialDetector(Detector):
                 "Send a reading too. To find odd positions, use lof.",
                 field="detector",
             )
+
+    def check_values(self, batch: Batch) -> None:
+        layout = self._layout(list(map(field_key, batch.features)))
+        if layout.on_globe and len(layout.position):
+            require_latitudes(batch, batch.features[layout.position[0]])
 
     def _position_among(self, keys: Collection[str]) -> list[str]:
         choices = [list(map(field_key, self.position))] if self.position else map(list, USUAL_POSITIONS)
