@@ -13,7 +13,7 @@ test: .venv/installed-dev redis
 	$(BIN)/aloof compile
 	$(BIN)/pytest $(IN_PARALLEL)
 
-test-all: .venv/installed-dev redis  ## Also tests/stack, with a real Prometheus and Alertmanager
+test-all: .venv/installed-dev redis  ## Also the tests, with a real Prometheus, Alertmanager and Chromium
 	@sh tests/support/install_stack.sh
 	$(BIN)/aloof compile
 	$(BIN)/pytest $(IN_PARALLEL) -m ""

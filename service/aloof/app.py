@@ -8,14 +8,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import uvicorn
-from fastapi import FastAPI, Response
-from fastapi.responses import RedirectResponse
+from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from aloof import __version__
-from aloof.api import controls, entities, events, health, incidents, intake, streams
+from aloof.api import controls, entities, events, health, incidents, intake, pictures, streams
 from aloof.api.errors import answer_errors_as_problems
 from aloof.api.openapi import add_schemas
+from aloof.api.page import add_dashboard
 from aloof.engine.jit import CACHE_FOLDER
 from aloof.model.errors import Unavailable
 from aloof.settings import Settings
@@ -34,13 +34,9 @@ def create_app(settings: Settings) -> FastAPI:
     summary = "Post points, and get a verdict on each in the reply."
     app = FastAPIOffline(title="aloof", summary=summary, version=__version__, lifespan=lifespan, redoc_url=None)
     app.state.runtime = runtime
-    for routes in (streams, entities, incidents, intake, controls, events, health):
+    for routes in (streams, entities, incidents, pictures, intake, controls, events, health):
         app.include_router(routes.router)
-
-    @app.get("/", include_in_schema=False)
-    async def front_page() -> Response:
-        return RedirectResponse("docs")
-
+    add_dashboard(app)
     app.add_middleware(health.MeasureRequests, telemetry=runtime.telemetry)
     answer_errors_as_problems(app)
     add_schemas(app)

@@ -54,7 +54,7 @@ def test_the_description_is_valid_and_whole(sqlite_api):
     description = reply.json()
     OpenAPI.model_validate(description)
     assert set(re.findall(r'"#/components/schemas/([^"]+)"', reply.text)) == set(description["components"]["schemas"])
-    assert "openapi.json" in sqlite_api.get("/").text
+    assert "openapi.json" in sqlite_api.get("/docs").text
 
 
 def test_the_docs_page_needs_no_other_host(sqlite_api):

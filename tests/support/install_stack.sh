@@ -1,8 +1,8 @@
 #!/bin/sh
-# Installs Debian's Prometheus and Alertmanager for tests/stack, without starting them now or at the next boot.
+# Installs Debian's Prometheus, Alertmanager and Chromium for the tests, without starting them now or at the next boot.
 set -eu
 missing=""
-for program in prometheus prometheus-alertmanager; do
+for program in prometheus prometheus-alertmanager chromium; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
 if [ -z "$missing" ]; then exit 0; fi
@@ -23,6 +23,7 @@ fi
 apt-get update -qq
 DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
 for program in $missing; do
+    [ -e "/etc/init.d/$program" ] || continue
     update-rc.d "$program" disable
     invoke-rc.d "$program" stop  # A policy of the machine's own may have let it start.
 done

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 
 from aloof.api import openapi
 from aloof.api.incidents import After, Limit
@@ -18,10 +18,15 @@ router = APIRouter(prefix="/v1/streams/{name}/entities", tags=["Streams"])
 
 @router.get("", responses=openapi.replying(EntityList))
 async def list_entities(
-    request: Request, name: StreamName, having: Having = None, after: After = None, limit: Limit = 100
+    request: Request,
+    name: StreamName,
+    having: Having = None,
+    search: Annotated[str, Query(max_length=256, description="Words that its labels, as `host=a`, have to hold.")] = "",
+    after: After = None,
+    limit: Limit = 100,
 ) -> Response:
     """List a stream's entities by the severity of their newest points, worst first."""
-    read = partial(entities.list_entities, labels_of(having), after, min(limit, LONGEST_PAGE))
+    read = partial(entities.list_entities, labels_of(having), search, after, min(limit, LONGEST_PAGE))
     return Json(await runtime_of(request).streams.inspect(name, read))
 
 

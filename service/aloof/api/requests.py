@@ -79,11 +79,14 @@ async def read_points(request: Request, body: bytes, options: ReadOptions) -> Ta
 
 
 async def read_settings(request: Request) -> object:
-    body = await read_body(request, limits.CONFIG_BYTES, "Send only settings here, and points to /points.")
+    return settings_of(await read_body(request, limits.CONFIG_BYTES, "Send only settings here, and points to /points."))
+
+
+def settings_of(body: bytes) -> object:
     try:
         return parse_json(body.decode("utf-8-sig").strip() or "{}")
     except ValueError as failure:
-        raise Unreadable(f"The body is not JSON: {failure}.", "Send a JSON object.") from None
+        raise Unreadable(f"The settings are not JSON: {failure}.", "Send a JSON object.") from None
 
 
 def claim_of(request: Request, body: bytes, options: ReadOptions, route: str) -> Claim | None:

@@ -237,13 +237,15 @@ class Tracker:
         state, marks, incident = self.state, self._marks, self.open_incident
         run, state.run, state.silence = state.run, None, None
         settling = run and run.settling
+        trace = state.trace_of(run, seq) if run and incident else None
         if run and incident and ending == "recovered":
             state.erase(int(marks[TRAILED]) - run.trailed, min(LEVEL_POINTS // 2, int(marks[runs.QUIET])))
         marks[PHASE], marks[runs.SILENT], marks[CALM_SEQ] = IDLE, 0, 0
         if not incident:
             return []
         ended = max(incident.began, incident.latest, time, int(marks[NEWEST]))
-        incident = replace(incident, ending=ending, ended=ended, end_seq=None if ending == "new_baseline" else seq)
+        end_seq = None if ending == "new_baseline" else seq
+        incident = replace(incident, ending=ending, ended=ended, end_seq=end_seq, trace=trace)
         if settling:
             reached = [replace(settling, incident=incident)] if ending == "new_baseline" else []
             self._remember([*state.baselines, *reached][-REMEMBERED:])

@@ -129,6 +129,13 @@ class Pipeline:
     def open_incidents(self) -> list[Incident]:
         return [incident for entity in self.entities.values() if (incident := entity.tracker.open_incident)]
 
+    def incidents_of(self, parts: Sequence[Verdicts]) -> list[Incident]:
+        """Each as it now stands, newest first, if these are all the verdicts that there have been."""
+        changed = [change.incident for part in parts for change in part.incidents]
+        states = [*changed, *(incident for part in parts for incident in part.returned), *self.open_incidents()]
+        latest = {incident.id: incident for incident in states}
+        return sorted(latest.values(), key=lambda it: (it.began, it.number, it.id), reverse=True)
+
     def mutes_of(self, labels: Labels) -> Sequence[Mute]:
         return [mute for mute in self.mutes if selects(mute.having, labels)] if self.mutes else ()
 

@@ -9,8 +9,11 @@ from aloof.engine.baselines import Baseline
 from aloof.engine.levels import TRAIL
 from aloof.engine.runs import OPEN, PHASE, SETTLING, TRAILED
 from aloof.model.arrays import Floats, Ints
-from aloof.model.incidents import Incident
+from aloof.model.incidents import Incident, Trace
 from aloof.model.replies import Explanation
+
+TRACED = 60, 160
+"""The most points of a trace before its incident, and in it."""
 
 
 class Run(Struct, frozen=True):
@@ -56,6 +59,15 @@ class TrackerState(Struct):
     def latest(self, points: int = TRAIL) -> Floats:
         """The end of the trail, oldest first."""
         return self.trail.take(self._places(points, 0), axis=0)
+
+    def trace_of(self, run: Run, seq: int) -> Trace | None:
+        """Of a run that ends at this point. The middle of a long one is no longer known."""
+        if run.feature not in self.features or not len(self.trail):
+            return None
+        at, during = self.features.index(run.feature), min(int(self.marks[TRAILED]) - run.trailed, TRACED[1])
+        values = np.concatenate((run.earlier[-TRACED[0] :, at], self.latest(during)[:, at]))
+        seqs = np.concatenate((run.first_seq + np.arange(-TRACED[0], 0), seq + np.arange(1 - during, 1)))
+        return Trace(run.feature, seqs[known := ~np.isnan(values)], values[known])
 
     def erase(self, points: int, spared: int) -> None:
         """Blank these latest points but for the very last, so that a fault is not the next one's level before."""

@@ -5,8 +5,17 @@ from functools import lru_cache
 
 from msgspec import Struct, json
 
+from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Labels
 from aloof.model.replies import Cause, Ending, Explanation
+
+
+class Trace(Struct, frozen=True):
+    """The feature most to blame, before an incident and up to its end."""
+
+    feature: str
+    seqs: Ints
+    values: Floats
 
 
 class Incident(Struct, frozen=True, kw_only=True):
@@ -31,6 +40,8 @@ class Incident(Struct, frozen=True, kw_only=True):
     """Of the last point that it may have touched. None while it is open, or its new baseline holds."""
     returned: int | None = None
     """When the level left its new baseline and went back."""
+    trace: Trace | None = None
+    """Once it has ended, in a series."""
 
     @property
     def id(self) -> str:

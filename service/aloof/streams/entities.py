@@ -17,6 +17,7 @@ from aloof.model.entity_replies import EntityInfo, EntityList
 from aloof.model.errors import InvalidInput, NotFound
 from aloof.model.history import Run
 from aloof.model.replies import WarmUp
+from aloof.model.verdicts import SCORED
 from aloof.streams.state import StreamState
 
 Place = tuple[float, str]
@@ -27,8 +28,10 @@ def entity_id(labels: Labels) -> str:
     return hashlib.blake2b(msgspec.json.encode(labels), digest_size=12).hexdigest()
 
 
-def list_entities(having: Labels, after: str | None, limit: int, state: StreamState) -> bytes:
+def list_entities(having: Labels, search: str, after: str | None, limit: int, state: StreamState) -> bytes:
     chosen = [labels for labels in state.pipeline.entities if selects(having, labels)]
+    for word in search.casefold().split():
+        chosen = [labels for labels in chosen if word in " ".join(map("=".join, labels)).casefold()]
     severities = _severities([state.latest(labels) for labels in chosen])
     places = zip((inf if isnan(it) else -it for it in severities), map(entity_id, chosen), chosen, strict=True)
     start = _place_of(after) if after else (-inf, "")
@@ -53,7 +56,7 @@ def _severities(points: Sequence[Run | None]) -> list[float]:
     severities = np.full(len(points), np.nan)
     for alike in shapes.values():
         table = np.frombuffer(b"".join(run.packed for run in alike.values()), next(iter(alike.values())).layout)
-        severities[list(alike)] = table["severity"]
+        severities[list(alike)] = np.where(table["flags"] & SCORED, table["severity"], np.nan)  # Warm-up goes last.
     return list(severities.tolist())
 
 

@@ -151,15 +151,12 @@ def _as_sent(stretches: list[_Stretch]) -> tuple[Table, Ints, Ints]:
 
 def _outcome(stream: str, pipeline: Pipeline, batch: Batch, with_results: bool) -> Replay:
     parts = pipeline.ingest(batch)
-    ended = [change.incident for part in parts for change in part.incidents]
-    states = [*ended, *(incident for part in parts for incident in part.returned), *pipeline.open_incidents()]
-    latest = {incident.id: incident for incident in states}
-    newest = sorted(latest.values(), key=lambda it: (it.began, it.number, it.id), reverse=True)[: limits.INCIDENT_PAGE]
+    incidents = pipeline.incidents_of(parts)
     return Replay(
         outliers=sum(int(np.count_nonzero(part.findings.flags & OUTLIER)) for part in parts),
         held_back=sum(int(np.count_nonzero(part.findings.flags & RULE)) for part in parts),
-        opened=len(latest),
-        incidents=[incident_info(incident, stream) for incident in newest],
+        opened=len(incidents),
+        incidents=[incident_info(incident, stream) for incident in incidents[: limits.INCIDENT_PAGE]],
         results=[point for part in parts for point in _as_history(batch, part)] if with_results else None,
     )
 

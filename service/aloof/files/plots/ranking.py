@@ -9,6 +9,7 @@ from matplotlib.ticker import StrMethodFormatter
 from aloof.files.plots.canvas import BLUE, RED, caption, one_a_spot, picture
 from aloof.files.recording import Recording
 from aloof.model.arrays import Floats, Ints
+from aloof.pictures.plane import principal_plane
 
 _NUMBERED = 10
 
@@ -33,7 +34,7 @@ def _draw_rows(axes: Axes, recording: Recording, strangest: Ints) -> None:
     elif len(features) == 2:
         (x, y), names = map(recording.values, features), features
     else:
-        x, y = _principal_plane(np.column_stack([recording.values(name) for name in features]))
+        x, y = principal_plane(np.column_stack([recording.values(name) for name in features]))
         names = [f"first principal component of {len(features)} features", "second principal component"]
     dots = one_a_spot(x, y)
     axes.scatter(x[dots], y[dots], 8, BLUE, alpha=0.35, linewidths=0, rasterized=True)
@@ -45,10 +46,3 @@ def _draw_rows(axes: Axes, recording: Recording, strangest: Ints) -> None:
             numbered.append(row)
             axes.annotate(str(rank), (x[row], y[row]), (4, 4), textcoords="offset points", color=RED, weight="bold")
     axes.set(xlabel=caption(names[0]), ylabel=caption(names[1], 50), title="The rows, with the first ranks numbered")
-
-
-def _principal_plane(values: Floats) -> Floats:
-    spread = np.nanstd(values, axis=0)
-    standard = np.nan_to_num((values - np.nanmean(values, axis=0)) / np.where(spread > 0, spread, 1))
-    plane: Floats = (standard @ np.linalg.eigh(standard.T @ standard)[1][:, :-3:-1]).T
-    return plane

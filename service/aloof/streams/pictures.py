@@ -1,0 +1,70 @@
+"""Charts and planes of a stream's entities, worked out from copies so that the stream can go on meanwhile."""
+
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+
+from aloof.engine.entity import Entity
+from aloof.model.batch import Labels
+from aloof.model.errors import NotFound
+from aloof.model.history import Run
+from aloof.pictures.chart import ChartQuery, chart_of, chart_of_trace
+from aloof.pictures.plane import plane_of
+from aloof.streams.controls import entities_having
+from aloof.streams.entries import Chunk
+from aloof.streams.incidents import find_incident
+from aloof.streams.reading import opened
+from aloof.streams.runtime import Runtime
+from aloof.streams.state import StreamState
+
+CONTEXT = 150
+"""The least points that are shown before an incident. Half as many follow it."""
+
+
+def _entity_having(having: Labels, state: StreamState) -> Labels:
+    """The one with just these labels, or else the oldest that has them."""
+    if (labels := tuple(sorted(having))) in state.pipeline.entities:
+        return labels
+    if not (matching := entities_having(state, having)):
+        raise NotFound(f"The stream {state.name!r} has had no point.", "Post some to it.")
+    return matching[0]
+
+
+async def chart(runtime: Runtime, name: str, having: Labels, query: ChartQuery, incident_id: str | None) -> bytes:
+    incident = (await find_incident(runtime.store, name, incident_id))[0] if incident_id else None
+    if incident:
+        context = max(CONTEXT, incident.last_seq - incident.first_seq)
+        last = incident.last_seq + context // 2 if incident.ending else query.last_seq
+        query = replace(query, first_seq=incident.first_seq - context, last_seq=last)
+
+    def copy(state: StreamState) -> tuple[Labels, int, list[Chunk | Run]]:
+        labels = incident.labels if incident else _entity_having(having, state)
+        if not (entity := state.pipeline.entities.get(labels)):
+            return labels, 0, []
+        first = max(
+            entity.seen - state.pipeline.config.history.size, min(entity.seen, query.last_seq + 1) - query.limit
+        )
+        return labels, max(first, query.first_seq), state.journals[labels].copy()
+
+    labels, first, history = await runtime.streams.inspect(name, copy)
+    runs: list[Run] = []
+    for part in history:
+        if not (isinstance(part, Chunk) and (part.next_seq <= first or part.first_seq > query.last_seq)):
+            runs += filter(None, [await opened(part, partial(runtime.store.fetch, name), runtime.workers)])
+
+    def draw() -> bytes:
+        found = chart_of(labels, runs, replace(query, first_seq=first))
+        is_gone = incident and incident.trace and (first >= incident.first_seq or not found.points)
+        return msgspec.json.encode(chart_of_trace(incident) if incident and is_gone else found)
+
+    return await runtime.workers.run(draw)
+
+
+async def plane(runtime: Runtime, name: str, having: Labels) -> bytes:
+    def copy(state: StreamState) -> partial[Entity]:
+        (entity,) = state.pipeline.awake([_entity_having(having, state)])
+        return partial(Entity, entity.labels, state.pipeline.config, entity.state())
+
+    restored = await runtime.streams.inspect(name, copy)
+    return await runtime.workers.engine("rank", lambda: msgspec.json.encode(plane_of(restored().rank())))
