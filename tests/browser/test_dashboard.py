@@ -131,9 +131,8 @@ def test_tuning_shows_what_would_have_been_and_applies_it(server, page, http):
         page.get_by_label("Sensitivity").press("ArrowLeft")
     expect(page.locator(".outcome")).to_contain_text(re.compile("been 1 incident, against 2.*Would not open"))
     assert http.get("/v1/streams/web").json()["config"]["alerting"]["sensitivity"] == 1
-    page.get_by_label("Detector").select_option("knn")
     with page.expect_response(lambda reply: "knn" in (reply.request.post_data or "")):
-        pass
+        page.get_by_label("Detector").select_option("knn")
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_text("Applied.")).to_be_visible()
     config = http.get("/v1/streams/web").json()["config"]
