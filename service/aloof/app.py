@@ -1,10 +1,11 @@
 """Puts the service together, and serves it."""
 
+import asyncio
 import socket
 import subprocess
 import sys
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 
 import uvicorn
@@ -18,8 +19,12 @@ from aloof.api.openapi import add_schemas
 from aloof.api.page import add_dashboard
 from aloof.engine.jit import CACHE_FOLDER
 from aloof.model.errors import Unavailable
+from aloof.notify.links import own_url
 from aloof.settings import Settings
 from aloof.streams.runtime import Runtime
+
+Companion = Callable[[FastAPI, str], Coroutine[None, None, None]]
+"""Runs while the service listens, given the app and its URL. If it ends, so does the service."""
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -46,8 +51,11 @@ def create_app(settings: Settings) -> FastAPI:
 class _Server(uvicorn.Server):
     """Runs the app's life itself, so that an unfit store is an error for the command to word."""
 
-    def __init__(self, app: FastAPI, host: str, port: int) -> None:
+    def __init__(self, app: FastAPI, host: str, port: int, companion: Companion | None) -> None:
+        self._app, self._companion = app, companion
+        self._beside: asyncio.Task[None] | None = None
         self._runtime: Runtime = app.state.runtime
+        self._runtime.own_url = own_url(host, port)
         config = uvicorn.Config(
             app, host, port, lifespan="off", access_log=False, log_config=None, ws="none", timeout_graceful_shutdown=25
         )
@@ -63,17 +71,27 @@ class _Server(uvicorn.Server):
                 f"Cannot listen on {self.config.host} port {self.config.port}.",
                 "Stop what is using it, or choose another with --host and --port.",
             ) from None
+        port = self.servers[0].sockets[0].getsockname()[1]  # Port 0 has become a real one.
+        self._runtime.own_url = own_url(self.config.host, port)
+        if self._companion:
+            self._beside = asyncio.create_task(self._companion(self._app, self._runtime.own_url))
+            self._beside.add_done_callback(lambda _: setattr(self, "should_exit", True))
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._runtime.stopping = True  # Ends the event streams, which would otherwise be waited for.
+        if self._beside:
+            self._beside.cancel()
         await super().shutdown(sockets)
         await self._runtime.stop()
+        if self._beside:
+            with suppress(asyncio.CancelledError):
+                await self._beside
 
 
-def serve(settings: Settings, host: str, port: int) -> None:
+def serve(settings: Settings, host: str, port: int, companion: Companion | None = None) -> None:
     app = create_app(settings)
     threading.Thread(target=_compile_the_rest, args=(app.state.runtime,), daemon=True).start()
-    _Server(app, host, port).run()
+    _Server(app, host, port, companion).run()
 
 
 def _compile_the_rest(runtime: Runtime) -> None:

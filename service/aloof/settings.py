@@ -17,3 +17,5 @@ class Settings:
     accept_data_loss: bool = False
     event_retention: int = 100_000
     config: ConfigFile = field(default_factory=ConfigFile)
+    external_url: str | None = None
+    """Where browsers find the dashboard. By default, the address that the service listens on."""

@@ -160,7 +160,7 @@ class Alerts:
             return False
         is_accepted = notes.get(known.id + FEEDBACK) == b"normal"
         info = incident_info(unpack(notes[known.id], Incident), known.stream, "normal" if is_accepted else None)
-        if is_same := _is_same(known, notice := notice_of(known.stream, info, known.fields)):
+        if is_same := _is_same(known, notice := notice_of(known.stream, info, known.fields, known.url)):
             self._revise(reason, notice, now)
         return is_same
 
@@ -179,6 +179,7 @@ class Alerts:
         return {
             "labels": alert.labels,
             "annotations": annotations_of(lasting[-1].notice),
+            "generatorURL": lasting[-1].notice.url,
             "startsAt": rfc3339(min(alert.starts, now)),
             "endsAt": rfc3339(now + self._repeat + LIFETIME if is_firing else now),
         }

@@ -38,6 +38,8 @@ LONGEST_WAIT_SECONDS = {"alertmanager": 30.0, "webhook": 300.0, "slack": 300.0}
 
 FindPoint = Callable[[str, Labels, int], Awaitable[PastPoint | None]]
 """By stream, entity and seq."""
+Link = Callable[[str, str], str]
+"""The URL of an incident's page, by stream and id."""
 
 
 class _Progress(NamedTuple):
@@ -50,8 +52,10 @@ class _Replaced(Exception):
 
 
 class Courier:
-    def __init__(self, receiver: Receiver, store: Store, telemetry: Telemetry, find_point: FindPoint) -> None:
-        self._receiver, self._store, self._find_point = receiver, store, find_point
+    def __init__(
+        self, receiver: Receiver, store: Store, telemetry: Telemetry, find_point: FindPoint, link: Link
+    ) -> None:
+        self._receiver, self._store, self._find_point, self._link = receiver, store, find_point, link
         self._key, self._holder = f"{receiver.type}:{receiver.name}", secrets.token_hex(16)
         self._delivered = telemetry.deliveries.labels(receiver.name, "delivered")
         self._failed = telemetry.deliveries.labels(receiver.name, "failed")
@@ -171,7 +175,7 @@ class Courier:
         ):
             cells = {"id": point.id, **point.values, **(point.fields or {})}
             fields = {name: cells[name] for name in listed if cells.get(name) is not None}
-        return notice_of(event.stream, incident, fields)
+        return notice_of(event.stream, incident, fields, self._link(event.stream, incident.id))
 
     def _back_off(self, failure: Failure) -> None:
         self._failed.inc()

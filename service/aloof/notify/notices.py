@@ -24,6 +24,8 @@ class Notice(Struct, frozen=True, kw_only=True):
     returned: str | None
     feedback: Judgement | None
     fields: dict[str, Cell]
+    url: str = ""
+    """Of its page. Empty in a notice that an earlier version saved."""
 
 
 class _Data(Struct):
@@ -38,7 +40,7 @@ def incident_of(event: bytes) -> IncidentInfo:
     return msgspec.json.decode(event, type=_Envelope).data.incident
 
 
-def notice_of(stream: str, incident: IncidentInfo, fields: dict[str, Cell]) -> Notice:
+def notice_of(stream: str, incident: IncidentInfo, fields: dict[str, Cell], url: str) -> Notice:
     """The explanation's neighbours are left out: they are other points' data."""
     return Notice(
         stream=stream,
@@ -55,4 +57,5 @@ def notice_of(stream: str, incident: IncidentInfo, fields: dict[str, Cell]) -> N
         returned=incident.returned,
         feedback=incident.feedback,
         fields=fields,
+        url=url,
     )

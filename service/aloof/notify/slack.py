@@ -18,7 +18,7 @@ def _body(notices: Sequence[Notice], now: int) -> bytes:
     lines = [*_section("opened", opened), *_section("ended", [it for it in notices if it.ending])]
     # Users' text stays text: no mention, link, preview or markup.
     plain = {"mrkdwn": False, "parse": "none", "link_names": False, "unfurl_links": False, "unfurl_media": False}
-    return msgspec.json.encode({"text": html.escape("\n".join(lines), quote=False), **plain})
+    return msgspec.json.encode({"text": "\n".join(lines), **plain})
 
 
 def _section(change: str, notices: Sequence[Notice]) -> Iterator[str]:
@@ -32,7 +32,9 @@ def _section(change: str, notices: Sequence[Notice]) -> Iterator[str]:
 def _line(notice: Notice) -> str:
     labels, fields = (", ".join(f"{name}={it[name]}" for name in it) for it in (notice.labels, notice.fields))
     parts = notice.stream, labels, ENDINGS[notice.ending] if notice.ending else notice.summary, fields
-    return "• " + " | ".join(_shortened(" ".join(part.split())) for part in parts if part)
+    text = html.escape(" | ".join(_shortened(" ".join(part.split())) for part in parts if part), quote=False)
+    # The URL is percent-encoded, so nothing in it can end the link.
+    return f"• {text} | <{notice.url}|details>" if notice.url else f"• {text}"
 
 
 def _shortened(text: str) -> str:

@@ -11,6 +11,7 @@ from typing import cast
 from aloof.engine.warm_up import load_kernels
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.notify.courier import Courier
+from aloof.notify.links import incident_url
 from aloof.settings import Settings
 from aloof.store.base import Retention, Store
 from aloof.store.open import open_store
@@ -41,7 +42,12 @@ class Runtime:
         self.router = Router(settings.config.rules)
         self.streams = Streams(self.store, self.workers, self.telemetry, declared_configs(settings.config))
         self.intake = Intake(self.streams, self.store, self.workers)
-        self._couriers = [Courier(it, self.store, self.telemetry, self.streams.point) for it in self.config.receivers]
+        self.own_url = ""
+        """Set by the server that listens."""
+        self._external_url = settings.external_url
+        self._couriers = [
+            Courier(it, self.store, self.telemetry, self.streams.point, self._link) for it in self.config.receivers
+        ]
         self.kernels_ready = threading.Event()
         self.stopping = False
         self._store_fault: str | None = None
@@ -99,6 +105,9 @@ class Runtime:
             self._listening_since = monotonic()
         self._store_fault = None
         self.telemetry.store_up.set(1)
+
+    def _link(self, stream: str, incident_id: str) -> str:
+        return incident_url(self._external_url or self.own_url, stream, incident_id)
 
     def _load_kernels(self) -> None:
         started = perf_counter()

@@ -1,0 +1,1 @@
+"""Synthetic streams for `aloof demo`."""
