@@ -3,6 +3,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from aloof.config_file import ConfigFile, Gauges
+from tests.support.readings import Feed, calm
 from tests.support.redis_server import RedisServer
 from tests.support.server import in_process, post, problem, results
 
@@ -70,7 +71,7 @@ def test_gauges_show_the_newest_verdicts_of_the_streams_that_ask(gauged):
         shown = {it.labels["host"]: it.value for it in gauges(api, f"aloof_entity_{name}")}
         assert shown == {host: verdicts[host][name] for host in JUMPS}
     worst = entities(api)["entities"][0]
-    labels = {"stream": "web", "entity": worst["id"], "host": "b/ü", "feature": "cpu"}
+    labels = {"stream": "web", "entity": worst["id"], "entity_name": "host=b/ü", "host": "b/ü", "feature": "cpu"}
     for name, key in {"expected": "value", "expected_low": "low", "expected_high": "high"}.items():
         values = [it.value for it in gauges(api, f"aloof_entity_{name}") if it.labels == labels]
         assert values == [worst["latest"]["expected"]["cpu"][key]]
@@ -87,7 +88,7 @@ def test_a_counter_s_gauge_is_its_rate_and_label_names_become_legal(gauged):
 
 
 def test_the_limit_keeps_the_oldest_entities_and_counts_the_rest(gauged):
-    feed(api := gauged(limit=13))
+    feed(api := gauged(limit=17))
     assert [it.labels["host"] for it in gauges(api, "aloof_entity_value")] == ["a", "b/ü"]
     assert [it.value for it in gauges(api, "aloof_gauges_omitted_entities")] == [2]
 
@@ -95,6 +96,20 @@ def test_the_limit_keeps_the_oldest_entities_and_counts_the_rest(gauged):
 def test_a_silent_entity_has_no_gauges(gauged):
     feed(api := gauged(max_age="0.001ms"))
     assert not gauges(api, "aloof_entity_value")
+
+
+def test_an_open_incident_has_its_gauges_however_old_the_newest_point(gauged):
+    api = gauged(max_age="0.001ms")
+    Feed(api).send([*calm(30), 90], host="a")
+    Feed(api).send(calm(30), host="b")
+    for name in ("aloof_entity_incident_open", "aloof_entity_incidents_total"):
+        assert [(it.labels["entity_name"], it.value) for it in gauges(api, name)] == [("host=a", 1)]
+
+
+def test_an_incident_that_is_over_between_scrapes_is_counted(gauged):
+    Feed(api := gauged()).send([*calm(30), 90, *calm(20)])
+    assert [it.value for it in gauges(api, "aloof_entity_incident_open")] == [0]
+    assert [(it.labels["entity_name"], it.value) for it in gauges(api, "aloof_entity_incidents_total")] == [("web", 1)]
 
 
 def test_metrics_answer_while_the_store_is_away(gauged, tmp_path):

@@ -32,11 +32,23 @@ _OF_FEATURE = {
     "expected_low": "The low end of the usual range.",
     "expected_high": "The high end of the usual range.",
 }
-_RESERVED = frozenset(("stream", "entity", "feature", "le", "quantile"))
+_OPEN, _OPENED = "incident_open", "incidents_total"
+_RESERVED = frozenset(("stream", "entity", "entity_name", "feature", "le", "quantile"))
+
+
+class _Entity(NamedTuple):
+    labels: Labels
+    run: Run | None
+    """None if it has no recent point."""
+    is_open: bool
+    opened: int
+
+    def series(self) -> int:
+        return len((_OPEN, _OPENED)) + (len(_OF_ENTITY) + len(_OF_FEATURE) * len(self.run.features) if self.run else 0)
 
 
 class _Points(NamedTuple):
-    shown: list[tuple[Labels, Run]]
+    shown: list[_Entity]
     series: int
     omitted: int
 
@@ -67,9 +79,11 @@ def _newest(since: int, room: int, state: StreamState) -> _Points:
     """The oldest entities get the room, so that the same ones are shown from scrape to scrape."""
     shown, series, omitted = [], 0, 0
     for labels, journal in state.journals.items():
-        if journal.heard >= since and (run := journal.latest()):
-            if series + (needed := len(_OF_ENTITY) + len(_OF_FEATURE) * len(run.features)) <= room:
-                shown.append((labels, run))
+        run, tracker = journal.latest() if journal.heard >= since else None, state.pipeline.entities[labels].tracker
+        if run or tracker.is_open:  # A silence is an incident too.
+            entity = _Entity(labels, run, bool(tracker.is_open), int(tracker.state.opened))
+            if series + (needed := entity.series()) <= room:
+                shown.append(entity)
                 series += needed
             else:
                 omitted += 1
@@ -78,6 +92,8 @@ def _newest(since: int, room: int, state: StreamState) -> _Points:
 
 def _text(found: dict[str, _Points | None]) -> bytes:
     gauges = {name: Metric(PREFIX + name, meaning, "gauge") for name, meaning in (_OF_ENTITY | _OF_FEATURE).items()}
+    gauges[_OPEN] = Metric(PREFIX + _OPEN, "1 while the entity has an open incident.", "gauge")
+    gauges[_OPENED] = Metric(PREFIX + "incidents", "Rises with each incident, however short.", "counter")
     up = Metric("aloof_gauges_up", "1 if the stream could be read for its gauges.", "gauge")
     omitted = Metric("aloof_gauges_omitted_entities", "Entities with no gauges because of the limit.", "gauge")
     for stream, points in found.items():
@@ -85,8 +101,11 @@ def _text(found: dict[str, _Points | None]) -> bytes:
         if points is None:
             continue
         omitted.add_sample(omitted.name, {"stream": stream}, points.omitted)
-        for labels, run in points.shown:
-            for name, tags, number in _readings(run, {**_legal(labels), "stream": stream, "entity": entity_id(labels)}):
+        for labels, run, is_open, opened in points.shown:
+            readable = ", ".join(f"{name}={value}" for name, value in labels) or stream
+            own = {**_legal(labels), "stream": stream, "entity": entity_id(labels), "entity_name": readable}
+            readings = _readings(run, own) if run else ()
+            for name, tags, number in ((_OPEN, own, is_open), (_OPENED, own, opened), *readings):
                 if number <= MAGNITUDE or (name in _OF_ENTITY and not isnan(number)):  # Text has no gauge.
                     gauges[name].add_sample(PREFIX + name, tags, number)
     return generate_latest(_Collected([*gauges.values(), up, omitted]))
