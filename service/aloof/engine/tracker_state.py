@@ -67,7 +67,7 @@ class TrackerState(Struct):
         at, during = self.features.index(run.feature), min(int(self.marks[TRAILED]) - run.trailed, TRACED[1])
         values = np.concatenate((run.earlier[-TRACED[0] :, at], self.latest(during)[:, at]))
         seqs = np.concatenate((run.first_seq + np.arange(-TRACED[0], 0), seq + np.arange(1 - during, 1)))
-        return Trace(run.feature, seqs[known := ~np.isnan(values)], values[known])
+        return Trace(run.feature, seqs[known := ~np.isnan(values)].tolist(), values[known].tolist())
 
     def erase(self, points: int, spared: int) -> None:
         """Blank these latest points but for the very last, so that a fault is not the next one's level before."""

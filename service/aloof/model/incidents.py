@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from msgspec import Struct, json
 
-from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Labels
 from aloof.model.replies import Cause, Ending, Explanation
 
@@ -14,8 +13,8 @@ class Trace(Struct, frozen=True):
     """The feature most to blame, before an incident and up to its end."""
 
     feature: str
-    seqs: Ints
-    values: Floats
+    seqs: list[int]
+    values: list[float]
 
 
 class Incident(Struct, frozen=True, kw_only=True):

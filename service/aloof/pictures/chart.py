@@ -134,11 +134,11 @@ def chart_of_trace(incident: Incident) -> Chart:
     if not (trace := incident.trace) or not incident.explanation:
         return Chart(dict(incident.labels), 0, False, [], [], None)
     seqs, lead = (
-        trace.seqs.tolist(),
+        trace.seqs,
         next((it for it in incident.explanation.features if it.name == trace.feature), None),
     )
     peak = [seqs.index(incident.peak_seq)] if incident.peak_seq in seqs else []
-    panel = Panel(trace.feature, seqs, [], numbered(trace.values).tolist(), peak)
+    panel = Panel(trace.feature, seqs, [], numbered(np.array(trace.values)).tolist(), peak)
     if lead:
         panel.low, panel.high = [lead.low] * len(seqs), [lead.high] * len(seqs)
     return Chart(dict(incident.labels), len(seqs), False, [trace.feature], [panel], None)
