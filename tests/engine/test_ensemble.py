@@ -95,3 +95,9 @@ def test_a_reference_freezes_at_the_same_point_inside_a_shingle():
     stream.restart()
     assert stream.ranking().seqs.tolist() == list(range(37, 67))
     np.testing.assert_array_equal(stream.score(points(3), [2000] * 3), before)
+
+
+def test_a_point_without_a_member_s_target_is_not_scored_on_a_borrowed_one():
+    stream = Stream(detector={"name": "ensemble", "members": [{"name": "regression", "target": "x001"}, "zscore"]})
+    stream.ingest(points(300))
+    assert np.isnan(stream.ingest([[0, np.nan, 0], [np.nan, 0, 0]])).tolist() == [True, False]

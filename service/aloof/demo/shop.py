@@ -14,7 +14,6 @@ RECENT = 240
 
 HOSTS = {"web-1": 34, "web-2": 41, "web-3": 38, "web-4": 29, "web-5": 45}
 """With their usual CPU load."""
-NEW_HOST = "web-6"
 HOST_FAULTS = ((42, 110), (0, 170), (-24, -30))
 """What each adds to CPU and latency: a runaway process, a slow database, and dropping out of the load balancer."""
 
@@ -54,9 +53,8 @@ class Shop:
 
     def _hosts(self, time: int) -> list[Point]:
         fault, noise = self._fault(time, first=5, every=210, lasting=90), self._random.gauss
-        hosts = HOSTS | ({NEW_HOST: 36} if time > self.start - 10 else {})
         points: list[Point] = []
-        for place, (host, usual) in enumerate(hosts.items()):
+        for place, (host, usual) in enumerate(HOSTS.items()):
             load = 2 * sin(tau * time / 300 + place) + noise(0, 1.5)
             cpu, latency = usual + load, 40 + usual + 1.5 * load + noise(0, 2.5)
             if fault is not None and place == (2 + 2 * fault) % len(HOSTS):

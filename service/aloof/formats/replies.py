@@ -38,13 +38,16 @@ def _verdict_columns(seqs: Ints, scores: np.ndarray, severities: np.ndarray, fla
 def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
     """In the batch's order. A row that is in none of the parts has None."""
     results: list[Any] = [None] * len(batch)
-    labels = cache(lambda entity: dict(batch.entities[entity]) or None)
     for part in parts:
-        owners = batch.entity_of[part.rows].tolist()
-        for row, owner, result in zip(part.rows.tolist(), owners, _results(part, batch.explain), strict=True):
-            results[row], result.labels = result, labels(owner)
+        for row, result in zip(part.rows.tolist(), _results(part, batch.explain), strict=True):
+            results[row] = result
         for row, unused in part.unused.items():
             results[row].warming = list(unused)
+    if parts and any(batch.entities):
+        labels = cache(lambda entity: dict(batch.entities[entity]) or None)
+        for result, owner in zip(results, batch.entity_of.tolist(), strict=True):
+            if result:
+                result.labels = labels(owner)
     for result, point_id in zip(results, batch.carried.get("id", ()), strict=False):
         result.id = point_id
     return results
@@ -53,15 +56,13 @@ def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
 def _results(part: Verdicts, explain: bool) -> list[Result]:
     findings = part.findings
     results = list(map(Result, *_verdict_columns(part.seqs, findings.score, findings.severity, findings.flags)))
-    absent = np.isnan(part.values)
-    any_absent = absent.any()
-    for at, result in enumerate(results):
-        if result.status == "warming_up":
-            result.warmup = WarmUp(int(findings.progress[at]), part.warm_up)
-        if any_absent:
-            result.missing = [part.features[column] for column in absent[at].nonzero()[0]] or None
-        if result.outlier or result.rule or (explain and not np.isnan(findings.score[at])):
-            result.explanation = part.explained.get(at) or explanation_of(part, at)
+    flags, absent = findings.flags, np.isnan(part.values)
+    for at in np.flatnonzero(flags & SCORED == 0).tolist():
+        results[at].warmup = WarmUp(findings.progress.item(at), part.warm_up)
+    for at in np.flatnonzero(absent.any(axis=1)).tolist() if absent.any() else ():
+        results[at].missing = [part.features[column] for column in absent[at].nonzero()[0]]
+    for at in np.flatnonzero((flags & (OUTLIER | RULE) > 0) | (explain & ~np.isnan(findings.score))).tolist():
+        results[at].explanation = part.explained.get(at) or explanation_of(part, at)
     return results
 
 

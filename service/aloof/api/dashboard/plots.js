@@ -98,7 +98,7 @@ export function panelPlot(panel, { timed, scattered, incidents, isSeverity, onZo
     const edge = { stroke: "transparent", points: { show: false } };
     const line = scattered && !isSeverity ? { paths: () => null, points: { show: true, size: 3, width: 0, fill: colours.line } } : { points: { show: x.length < 2 } };
     const options = {
-      padding: [8, 12, 0, 0],
+      padding: [8, 26, 0, 0],
       scales: { x: { time: timed }, y: isSeverity ? { distr: 4, asinh: 0.5, range: (_plot, _low, high) => [0, Math.max(1.5, 1.3 * high)] } : {} },
       series: [{}, { stroke: colours.line, width: 1.25, ...line }, edge, edge],
       bands: [{ series: [3, 2], fill: colours.band }],

@@ -45,7 +45,7 @@ export function streamPage(name, asked) {
     const [stream] = await Promise.all([get(streamPath(name)), listEntities()]);
     const { kind, detector, window } = stream.config;
     const facts = [kind, detector.name, `a window of ${window.size.toLocaleString("en")}`, count(stream.seen, "point"), stream.mutes.length && count(stream.mutes.length, "mute")];
-    fill(head, h("p.crumbs", h("a", { href: "#/" }, "Overview")), h("h1", name, labels && h("span.entity", entityName(labels))), h("p.dim", facts.filter(Boolean).join(" · "), stream.status === "warming_up" && warmUp(stream.warmup)));
+    fill(head, h("p.crumbs", h("a", { href: "#/" }, "Overview")), h("h1", name, labels && h("span.entity", entityName(labels))), h("p.dim", facts.filter(Boolean).join(" · "), stream.entities === 1 && stream.status === "warming_up" && warmUp(stream.warmup)));
     chooser.hidden = stream.entities < 2;
     if (!labels) return fill(pictures, h("p.notice", "No point has come yet."));
     ({ incidents } = await get(streamPath(name, "/incidents"), { labels, limit: 200 }));

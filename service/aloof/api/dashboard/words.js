@@ -22,7 +22,8 @@ export const moment = (time) => new Date(time).toLocaleString(undefined, { dateS
 
 export function ago(time) {
   const age = Date.now() - new Date(time);
-  return age > -60_000 && age < 7 * 86_400_000 ? `${duration(age)} ago` : moment(time);
+  if (age > -60_000 && age < 2000) return "just now";
+  return age > 0 && age < 7 * 86_400_000 ? `${duration(age)} ago` : moment(time);
 }
 
 // As Prometheus writes a series.

@@ -70,7 +70,7 @@ class Ensemble(Detector):
 
     def check(self, config: StreamConfig) -> None:
         if len({(member.needs().texts, member.needs().any_text) for member in self.members}) > 1:
-            raise ValueError("the members of an ensemble have to read the same fields as text, or none")
+            raise ValueError("an ensemble's members read one kind of data: plain numbers, text, sensors or a graph")
         for member in self.members:
             member.check(config.model_copy(update={"detector": member}))
 

@@ -38,6 +38,8 @@ class EnsembleScorer(NestedScorer):
     ) -> None:
         super().__init__(window, factors)
         self._detectors, self._normalise, self._combine, self._config = detectors, normalise, combine, config
+        places = map(window.legend.place, config.detector.needs().required)
+        self._essential = [place for place in places if place is not None]
         self._baselines = np.array([[detector.baseline] for detector in detectors])
         self._voters = self._convene(window.state(), state and under("voters", state))
         self.warm_up = self._voters.warm_up

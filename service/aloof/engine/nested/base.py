@@ -50,6 +50,8 @@ class NestedScorer(ABC):
     def __init__(self, window: Window, weights: Floats) -> None:
         """`weights` find the member from which a missing value is taken."""
         self._window, self._weights = window, weights
+        self._essential: list[int] = []
+        """Features that cannot be borrowed. A point without one is neither scored nor learnt."""
         self._buffers = Buffers(np.empty(window.capacity), np.empty(EXPLAINED_BY, np.int32), np.empty(EXPLAINED_BY))
 
     @abstractmethod
@@ -75,6 +77,8 @@ class NestedScorer(ABC):
                 next_break = next(breaks, len(points.times))
             span = slice(start, start := min(start + room, start + self._rows_ahead(points), next_break))
             some = points._replace(values=points.values[span].copy(), times=points.times[span], seqs=points.seqs[span])
+            if np.isnan(some.values[0, self._essential]).any():
+                some.values[0] = np.nan
             _fill_first(self._window.members, some, self._weights, self._buffers.gaps)
             remarks = self._score(some, findings.part(span))
             self._window.legend.remarks |= {span.start + at: remark for at, remark in remarks.items()}
