@@ -208,3 +208,10 @@ def test_the_table_shows_patches_and_keeps_names_from_steering_the_terminal(norm
     assert '{"features": {"scale": "auto"}}' in shown
     assert "Nothing needs" not in shown
     assert "\u202e" not in shown
+
+
+def test_a_detector_that_reads_text_is_not_advised_away(sqlite_api):
+    sqlite_api.put("/v1/streams/s", json={"kind": "records", "detector": {"name": "lof", "metric": "gower"}})
+    sqlite_api.post("/v1/streams/s/points", json=[{"country": "abc"[at % 3], "amount": at % 17} for at in range(200)])
+    (advice,) = sqlite_api.get("/v1/streams/s/diagnostics").json()["advice"]
+    assert (advice["action"], advice.get("patch")) == ("keep", None)

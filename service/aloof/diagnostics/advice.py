@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from aloof.diagnostics.report import Advice, Cluster, Diagnostics
 from aloof.engine.config import Config
 from aloof.model.batch import field_key
+from aloof.model.config import Needs
 from aloof.model.errors import InvalidInput
 
 _LEAST_MEMBERS = 100
@@ -37,6 +38,9 @@ def advise(report: Diagnostics, config: Config) -> list[Advice]:
     if (config.kind, config.detector.name) == ("series", "auto"):
         reason = "It judges each feature in a unit of its own, by its level and time of day, and has no k or metric."
         found = [Advice("detector", "keep", "Keep auto.", reason)]
+    elif _sees_more(config):
+        reason = "These measures take each point as plain numbers, and this config reads more into it."
+        found = [Advice("detector", "keep", f"Keep {config.detector.name}.", reason)]
     else:
         rules = _detector, _k, _metric, _scale, _noise, _projection
         found = [_checked(advice, config) for rule in rules for advice in rule(report, config)]
@@ -44,6 +48,12 @@ def advise(report: Diagnostics, config: Config) -> list[Advice]:
         reason = f"They add nothing to a distance until they change, which is then noticed: {_listed(constant)}."
         found.append(Advice("features", "keep", "Constant features can stay.", reason))
     return sorted(found, key=lambda advice: ("change", "consider", "keep").index(advice.action))
+
+
+def _sees_more(config: Config) -> bool:
+    """Text, places, relations, cycles, angles or shapes."""
+    features, detector = config.features, config.detector
+    return detector.needs() != Needs() or detector.name == "seasonal" or bool(features.angles) or features.shingle > 1
 
 
 def _checked(advice: Advice, config: Config) -> Advice:

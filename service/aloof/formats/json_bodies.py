@@ -103,6 +103,8 @@ def parse_json(text: str, row: int | None = None, line: int | None = None) -> An
 
 def is_ndjson(text: str) -> bool:
     """Whether the first line is a whole object, and more follows."""
+    if "\n" not in (bare := text.strip()) and "\r" not in bare:  # The pattern is slow on one long line.
+        return False
     first = _FILLED_LINE.search(text)
     if first is None or text[first.start()] != "{" or not _FILLED_LINE.search(text, first.end()):
         return False
