@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.support.server import history, incidents, post, problem, results
+from tests.support.server import history, incidents, post, problem, results, wait_for
 
 START = 1_700_000_000
 
@@ -74,3 +74,13 @@ def test_entities_are_found_by_words_and_pictures_of_nothing_are_refused(sqlite_
     problem(sqlite_api.get("/v1/streams/web/chart", params={"label": "host=none"}), 404)
     problem(sqlite_api.post("/v1/analyse", params={"config": "{"}, json={"cpu": 1}), 400)
     problem(sqlite_api.post("/v1/analyse", json=[]), 422)
+
+
+def test_an_incident_does_not_show_the_points_of_an_entity_that_has_come_back(sqlite_api, values):
+    results(post(sqlite_api, "web", table(values[4700:5100])))
+    sqlite_api.patch("/v1/streams/web", json={"expire_after": "1s"})
+    wait_for(lambda: sqlite_api.get("/v1/streams/web").json()["entities"] == 0)
+    sqlite_api.patch("/v1/streams/web", json={"expire_after": None})
+    results(post(sqlite_api, "web", [{"cpu": 1, "mem": 1}] * 400))
+    (panel,) = chart(sqlite_api, incident=incidents(sqlite_api, "web")[0]["id"])["panels"]
+    assert max(panel["values"]) == 90

@@ -94,6 +94,14 @@ def test_a_stream_shows_its_features_and_zooms(server, page, http):
     expect(cpu).to_be_visible()
 
 
+def test_an_entity_is_not_mixed_up_with_those_that_have_more_labels(server, page, http):
+    results(post(http, "web", readings(200) + readings(300, {299: 30}, host="a")))
+    page.goto(server.page_url)
+    page.locator(".stack .row").last.click()
+    expect(page.locator(".tools")).to_contain_text("200 points")
+    expect(page.get_by_text("None so far.")).to_be_visible()
+
+
 def test_records_get_a_plane_and_a_ranking(server, page, http):
     rows = np.random.default_rng(0).normal(size=(400, 3))
     rows[250, 1] = 30
@@ -116,7 +124,7 @@ def test_an_incident_explains_itself_takes_feedback_and_outlives_its_points(serv
     page.get_by_role("button", name="Mute for an hour").click()
     page.get_by_role("button", name="Lift the mute").click()
     expect(page.get_by_text("The mute is lifted.")).to_be_visible()
-    page.get_by_role("button", name="This was normal").click()
+    page.get_by_role("button", name="This was normal").dblclick()
     expect(heading(page)).to_contain_text("Over")
     assert incidents(http, "web")[0]["feedback"] == "normal"
     results(post(http, "web", points[300:]))

@@ -55,7 +55,7 @@ def analyse(batch: Batch, pipeline: Pipeline, having: Labels, query: ChartQuery)
     matching = [labels for labels in entities if selects(having, labels)]
     if not matching:
         raise NotFound("No row has these labels.", "Use labels as the analysis lists them.", field="label")
-    chosen, runs = having if having and having in matching else matching[0], []
+    chosen, runs = having if having in matching else matching[0], []
     for part in (part for part in parts if part.labels == chosen):
         runs.append(Run.starting(part, 0))
         runs[-1].extend(batch, part, 0)

@@ -9,7 +9,9 @@ from aloof.engine.entity import Entity
 from aloof.model.batch import Labels
 from aloof.model.errors import NotFound
 from aloof.model.history import Run
-from aloof.pictures.chart import ChartQuery, chart_of, chart_of_trace
+from aloof.model.incidents import Incident
+from aloof.model.times import SECOND
+from aloof.pictures.chart import Chart, ChartQuery, chart_of, chart_of_trace
 from aloof.pictures.plane import plane_of
 from aloof.streams.controls import entities_having
 from aloof.streams.entries import Chunk
@@ -55,10 +57,18 @@ async def chart(runtime: Runtime, name: str, having: Labels, query: ChartQuery, 
 
     def draw() -> bytes:
         found = chart_of(labels, runs, replace(query, first_seq=first))
-        is_gone = incident and incident.trace and (first >= incident.first_seq or not found.points)
-        return msgspec.json.encode(chart_of_trace(incident) if incident and is_gone else found)
+        if incident and _has_lost(incident, found, first):
+            found = chart_of_trace(incident)
+        return msgspec.json.encode(found)
 
     return await runtime.workers.run(draw)
+
+
+def _has_lost(incident: Incident, found: Chart, first: int) -> bool:
+    """An entity that has expired and come back counts its points from 0 again."""
+    if found.severity and incident.ended is not None and found.severity.times[0] > incident.ended / SECOND:
+        return True
+    return bool(incident.trace and (first >= incident.first_seq or not found.points))
 
 
 async def plane(runtime: Runtime, name: str, having: Labels) -> bytes:

@@ -1,5 +1,7 @@
 // The service's public routes. Every address is relative, so the page works under any prefix.
 
+const PATIENCE = 15_000;
+
 export class Refusal extends Error {
   constructor(message, status) {
     super(message);
@@ -18,11 +20,13 @@ function query({ labels = {}, ...others }) {
 export async function call(method, path, parameters = {}, body = undefined) {
   const isJson = body !== undefined && !(body instanceof Blob);
   const options = { method, body: isJson ? JSON.stringify(body) : body, headers: isJson ? { "Content-Type": "application/json" } : {} };
-  const reply = await fetch(path + query(parameters), options).catch(() => {
+  const signal = AbortSignal.timeout(method === "GET" && !/plane$|ranking$/.test(path) ? PATIENCE : 20 * PATIENCE);
+  const reply = await fetch(path + query(parameters), { ...options, signal }).catch(() => {
     throw new Refusal("The service does not answer.", 0);
   });
-  const content = await reply.json().catch(() => ({}));
-  if (!reply.ok) throw new Refusal(content.detail ?? `The service answered ${reply.status}.`, reply.status);
+  const content = await reply.json().catch(() => null);
+  if (!reply.ok) throw new Refusal(content?.detail ?? `The service answered ${reply.status}.`, reply.status);
+  if (!content) throw new Refusal("The reply is not the service's.", 0);
   return content;
 }
 
@@ -30,11 +34,12 @@ export const get = (path, parameters) => call("GET", path, parameters);
 
 export const streamPath = (name, rest = "") => `v1/streams/${encodeURIComponent(name)}${rest}`;
 
-export const streamLink = (name, labels = {}) => `#/streams/${encodeURIComponent(name)}${query({ labels })}`;
+// An entity may have no labels, so the link says whether it means one.
+export const streamLink = (name, labels) => `#/streams/${encodeURIComponent(name)}${labels ? query({ labels }) || "?unlabelled" : ""}`;
 
 export const incidentLink = ({ stream, id }) => `#/streams/${encodeURIComponent(stream)}/incidents/${encodeURIComponent(id)}`;
 
-export const labelsIn = (parameters) => Object.fromEntries(parameters.getAll("label").map((pair) => pair.split(/=(.*)/s, 2)));
+export const labelsIn = (parameters) => (parameters.size ? Object.fromEntries(parameters.getAll("label").map((pair) => pair.split(/=(.*)/s, 2))) : null);
 
 let names;
 export async function detectorNames() {

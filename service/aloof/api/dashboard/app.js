@@ -5,13 +5,14 @@ import { failure, fill, h } from "./dom.js";
 import { filePage, takeFile } from "./file.js";
 import { incidentPage } from "./incident.js";
 import { overviewPage } from "./overview.js";
+import { dropOldPlots } from "./plots.js";
 import { streamPage } from "./stream.js";
 
 const REFRESH = 5000;
 const LEAST_PAUSE = 1000;
 const [main, live, trouble] = ["main", "#live", "#trouble"].map((it) => document.querySelector(it));
 
-let page, timer, isRefreshing, refreshed = 0, heard = new Date();
+let page, events, timer, isRefreshing, refreshed = 0, heard = new Date();
 const faults = { events: null, requests: null };
 
 function pageFor(fragment) {
@@ -39,12 +40,16 @@ async function refresh() {
     if (!current.element.isConnected && current === page) fill(main, current.element);
     [faults.requests, heard] = [null, new Date()];
   } catch (error) {
-    if (error.status === undefined) throw error;
+    if (error.status === undefined) {
+      faults.requests = "The page could not be updated.";
+      throw error;
+    }
     if (!error.status || error.status >= 500) faults.requests = error.message;
     else if (current === page) fill(main, failure(error), h("p", h("a", { href: "#/" }, "Back to the overview")));
   } finally {
     if (current === page) [isRefreshing, refreshed, timer] = [false, Date.now(), setTimeout(refreshIfSeen, REFRESH)];
     showConnection();
+    dropOldPlots();
   }
 }
 
@@ -57,8 +62,11 @@ function refreshSoon() {
 }
 
 function follow() {
-  const events = new EventSource("v1/events/stream?after=now");
-  events.onmessage = refreshSoon;
+  // A browser has six connections to a host, over all its tabs.
+  events?.close();
+  if (document.hidden) return;
+  events = new EventSource("v1/events/stream?after=now");
+  events.onmessage = ({ data }) => (!page.stream || page.stream === JSON.parse(data).data.stream) && refreshSoon();
   events.onopen = () => {
     faults.events = null;
     refreshSoon();
@@ -100,7 +108,7 @@ addEventListener("hashchange", () => {
   main.focus();
   scrollTo(0, 0);
 });
-document.addEventListener("visibilitychange", refreshIfSeen);
+document.addEventListener("visibilitychange", follow);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   event.preventDefault();

@@ -16,7 +16,7 @@ export function h(description, ...children) {
 
 const shown = (children) => children.flat(Infinity).filter((child) => child != null && child !== false && child !== "");
 
-const identity = (element) => element.getAttribute("href") ?? element.id + element.textContent;
+const identity = (element) => `${element.className} ${element.getAttribute("href") ?? element.id + element.textContent}`;
 
 // Replaces what an element holds. The keyboard's focus stays on the link or button that it was on.
 export function fill(element, ...children) {
@@ -24,6 +24,18 @@ export function fill(element, ...children) {
   element.replaceChildren(...shown(children));
   if (focused) [...element.querySelectorAll("a, button")].find((it) => identity(it) === focused)?.focus({ preventScroll: true });
 }
+
+const filledFrom = new WeakMap();
+
+// Leaves an element alone while its data stays the same, so that it keeps its scroll and selection.
+export function fillIfNew(element, data, make) {
+  const text = JSON.stringify(data);
+  if (filledFrom.get(element) !== text) fill(element, make());
+  filledFrom.set(element, text);
+}
+
+// On a touch screen, :hover stays on after a tap.
+export const isUnderPointer = (element) => matchMedia("(hover: hover)").matches && element.matches(":hover");
 
 export const button = (text, onclick, options = {}) => h("button", { type: "button", onclick, ...options }, text);
 

@@ -1,7 +1,7 @@
 // Open incidents first, and then streams and their entities by severity.
 
 import { get, streamLink, streamPath } from "./api.js";
-import { debounced, fill, h, latestOnly, section } from "./dom.js";
+import { debounced, fill, fillIfNew, h, latestOnly, section } from "./dom.js";
 import { incidentRow, severityBadge, warmUp } from "./parts.js";
 import { sparkline } from "./plots.js";
 import { ago, count, entityName, number } from "./words.js";
@@ -13,9 +13,22 @@ const MOST_STREAMS = 24;
 const unlessGone = (request) => request.catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 const smallChart = (stream, parameters) => unlessGone(get(streamPath(stream, "/chart"), { buckets: 60, ...parameters }));
 
+const MOST_SPARKLINES = 500;
+const sparklines = new Map();
+
+// It is asked for again only when the entity has had another point.
+async function entityChart(stream, { id, labels, seen, latest }) {
+  const key = JSON.stringify([stream, id, seen, latest?.time]);
+  if (sparklines.size > MOST_SPARKLINES) sparklines.clear();
+  if (!sparklines.has(key)) sparklines.set(key, await smallChart(stream, { labels, limit: 240 }));
+  return sparklines.get(key);
+}
+
+const verdictOn = (latest) => (!latest ? "No history" : latest.outlier ? "Outlier" : latest.rule === "muted" ? "Muted" : latest.rule ? "Held back" : "Normal");
+
 export async function worstEntities(stream, search, limit) {
   const { entities = [], total = 0 } = (await unlessGone(get(streamPath(stream, "/entities"), { search, limit }))) ?? {};
-  const charts = await Promise.all(entities.map(({ labels }) => smallChart(stream, { labels, limit: 240 })));
+  const charts = await Promise.all(entities.map((entity) => entityChart(stream, entity)));
   return { total, entities: entities.map((entity, at) => ({ ...entity, chart: charts[at] })) };
 }
 
@@ -27,7 +40,7 @@ export function entityRow(stream, { labels, status, warmup, latest, incident, ch
     severityBadge(status === "scored" ? latest?.severity : null, latest?.outlier),
     h(".what", h("b", entityName(labels) || stream), h("span.dim", [...values, latest && ago(latest.time)].filter(Boolean).join(" · "))),
     sparkline(chart),
-    status === "warming_up" ? warmUp(warmup) : incident ? h("span.tag.bad", "Incident") : h("span.tag", latest?.outlier ? "Outlier" : "Normal"),
+    status === "warming_up" ? warmUp(warmup) : incident ? h("span.tag.bad", "Incident") : h("span.tag", verdictOn(latest)),
   );
 }
 
@@ -53,7 +66,7 @@ function firstSteps() {
 }
 
 async function load(search) {
-  const [{ streams }, open, resolved] = await Promise.all([get("v1/streams"), get("v1/incidents", { status: "open", limit: 100 }), get("v1/incidents", { status: "resolved", limit: 5 })]);
+  const [{ streams }, open, resolved] = await Promise.all([get("v1/streams"), get("v1/incidents", { status: "open", limit: 1000 }), get("v1/incidents", { status: "resolved", limit: 5 })]);
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
   const otherWords = (name) => words.filter((word) => !name.toLowerCase().includes(word)).join(" ");
   const chosen = streams
@@ -79,12 +92,11 @@ export function overviewPage() {
       const sum = (name) => streams.reduce((total, stream) => total + stream[name], 0);
       const open = sum("open_incidents");
       document.title = `${open ? `(${open}) ` : ""}Overview · aloof`;
-      fill(
-        top,
+      fillIfNew(top, streams.length && Date.now(), () => [
         h(`h1${open ? ".bad" : ""}`, !streams.length ? "No streams yet" : open ? count(open, "open incident") : "All quiet"),
         streams.length ? h("p.dim", `Watching ${count(sum("entities"), "entity", "entities")} in ${count(streams.length, "stream")}.`, open > incidents.length && ` ${incidents.length} are shown.`) : firstSteps(),
         incidents.length > 0 && h(".card.list.urgent", incidents.map((it, at) => incidentRow(it, { picture: sparkline(charts[at]), withStream: true }))),
-      );
+      ]);
       below.hidden = !streams.length;
       fill(list, found.map(streamCard), !found.length && h("p.dim", "Nothing matches."), unseen > 0 && h("p.dim", `${count(unseen, "more stream")}. Search for one by name.`));
       fill(past, resolved.length > 0 && section("Lately ended", h(".card.list", resolved.map((it) => incidentRow(it, { withStream: true })))));

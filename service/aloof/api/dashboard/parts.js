@@ -1,7 +1,7 @@
 // What several pages show alike.
 
 import { incidentLink } from "./api.js";
-import { button, failure, fill, h, latestOnly, section, table } from "./dom.js";
+import { button, failure, fill, h, isUnderPointer, latestOnly, section, table } from "./dom.js";
 import { panelPlot, planePlot } from "./plots.js";
 import { ago, count, entityName, isOver, number, standing, times } from "./words.js";
 
@@ -34,6 +34,7 @@ export function panels(chart, options) {
   const settings = { timed: chart.timed, ...options };
   const hidden = chart.features.length - chart.panels.length;
   return [
+    !chart.severity && h("p.dim", "Its points have left the history. These were kept: some before it, and its last."),
     chart.panels.map((panel) => panelPlot(panel, settings)),
     chart.severity && panelPlot(chart.severity, { ...settings, isSeverity: true }),
     h("p.key", !options.scattered && h("span.swatch.band", "usual range"), h("span.swatch.outlier", "outlier"), h("span.swatch.shade", "incident"), hidden > 0 && h("span", `${count(hidden, "feature")} with less blame not shown`)),
@@ -64,7 +65,7 @@ export function zoomingCharts(load, { scattered }) {
   const controls = [["Earlier", -0.5, 0.5], ["Later", 0.5, 1.5], ["Zoom in", 0.25, 0.75], ["Zoom out", -0.5, 1.5]];
   const element = h(".card.charts", h(".tools", extent, h("span.dim.hint", "· drag to zoom"), controls.map(([text, ...ends]) => button(text, move(...ends))), everything), figures);
   // It holds still for someone who is looking closely.
-  return { element, zoomTo, redraw, refresh: () => (shown && (!everything.disabled || figures.matches(":hover")) ? null : redraw()) };
+  return { element, zoomTo, redraw, refresh: () => (shown && (!everything.disabled || isUnderPointer(figures)) ? null : redraw()) };
 }
 
 export function windowView(plane, ranking) {

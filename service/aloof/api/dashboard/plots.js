@@ -15,6 +15,8 @@ function box(kind, label, make) {
   return element;
 }
 
+export const dropOldPlots = () => [...drawn.keys()].filter((element) => !element.isConnected).forEach(repaint);
+
 function repaint(element) {
   const entry = drawn.get(element);
   entry?.plot?.destroy();
@@ -66,7 +68,9 @@ const placeOf = (panel, seq) => Math.max(0, panel.seqs.findLastIndex((other) => 
 
 function shadeIncidents(plot, panel, incidents, colour) {
   plot.ctx.fillStyle = colour;
-  for (const { first_seq, last_seq } of incidents.filter((it) => it.last_seq >= panel.seqs[0] && it.first_seq <= panel.seqs.at(-1))) {
+  // An entity that has expired and come back uses its seqs again.
+  const isEarlier = ({ ended, first_seq }) => ended && 1000 * panel.times[placeOf(panel, first_seq)] > Date.parse(ended) + 1;
+  for (const { first_seq, last_seq } of incidents.filter((it) => it.last_seq >= panel.seqs[0] && it.first_seq <= panel.seqs.at(-1) && !isEarlier(it))) {
     const [left, right] = [first_seq, last_seq].map((seq) => plot.valToPos(plot.data[0][placeOf(panel, seq)], "x", true));
     plot.ctx.fillRect(left - 3 * devicePixelRatio, plot.bbox.top, right - left + 6 * devicePixelRatio, plot.bbox.height);
   }
@@ -95,12 +99,12 @@ export function panelPlot(panel, { timed, scattered, incidents, isSeverity, onZo
     return `${timed ? moment(1000 * x[at]) : `Point ${x[at]}`}: ${spelt(panel.values[at])}${usual}`;
   };
   const plot = box(isSeverity ? "short" : "tall", `${title}: ${panel.outliers.length} outliers shown`, (colours) => {
-    const edge = { stroke: "transparent", points: { show: false } };
+    const edge = { stroke: "transparent", spanGaps: true, points: { show: false } };
     const line = scattered && !isSeverity ? { paths: () => null, points: { show: true, size: 3, width: 0, fill: colours.line } } : { points: { show: x.length < 2 } };
     const options = {
       padding: [8, 26, 0, 0],
       scales: { x: { time: timed }, y: isSeverity ? { distr: 4, asinh: 0.5, range: (_plot, _low, high) => [0, Math.max(1.5, 1.3 * high)] } : {} },
-      series: [{}, { stroke: colours.line, width: 1.25, ...line }, edge, edge],
+      series: [{}, { stroke: colours.line, width: 1.25, spanGaps: true, ...line }, edge, edge],
       bands: [{ series: [3, 2], fill: colours.band }],
       axes: [
         axis(colours, { grid: { show: false }, size: timed ? 38 : 24, space: 80, ...(timed ? { values: timeTicks } : { incrs: [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((power) => [1, 2, 5].map((it) => it * 10 ** power)) }) }),
@@ -133,7 +137,7 @@ export function sparkline(chart) {
       scales: { x: { time: false }, y: { range: (_plot, low, high) => (low < high ? [low, high] : [low - 1, high + 1]) } },
       axes: [{ show: false }, { show: false }],
       cursor: { show: false },
-      series: [{}, { stroke: colours.line, width: 1, points: { show: false } }],
+      series: [{}, { stroke: colours.line, width: 1, spanGaps: true, points: { show: false } }],
       hooks: { draw: [(plot) => markOutliers(plot, panel, colours, 2)] },
     },
     [panel.seqs, panel.values],

@@ -3,7 +3,7 @@
 import { call, detectorNames, streamPath } from "./api.js";
 import { button, debounced, failure, fill, h, latestOnly, section } from "./dom.js";
 import { incidentRow } from "./parts.js";
-import { count, entityName } from "./words.js";
+import { count, sameLabels } from "./words.js";
 
 export async function knobs(sensitivity, detector, onchange) {
   const reading = h("output", String(sensitivity));
@@ -23,7 +23,7 @@ export async function knobs(sensitivity, detector, onchange) {
   };
 }
 
-const overlaps = (one) => (other) => entityName(one.labels) === entityName(other.labels) && one.first_seq <= other.last_seq && other.first_seq <= one.last_seq;
+const overlaps = (one) => (other) => sameLabels(one.labels, other.labels) && one.first_seq <= other.last_seq && other.first_seq <= one.last_seq;
 
 function comparison({ points, present, proposed }, zoomTo) {
   const row = (incident, note) => incidentRow(incident, { note, onclick: () => zoomTo(incident.first_seq - 100, incident.last_seq + 100) });
@@ -37,12 +37,12 @@ function comparison({ points, present, proposed }, zoomTo) {
 }
 
 // `showProposal` gets the incidents that there would have been, or null.
-export async function streamTuning(stream, labels, showProposal, zoomTo, message = "Move one to see which incidents there would have been. Nothing changes until you apply it.") {
+export async function streamTuning(stream, labels, showProposal, zoomTo, onApplied, hasChanged) {
+  const message = hasChanged ? "Applied. The windows are kept." : "Move one to see which incidents there would have been. Nothing changes until you apply it.";
   const outcome = h(".outcome", { "aria-live": "polite" }, h("p.dim", message));
   const report = (error) => fill(outcome, failure(error));
   const preview = latestOnly(
     async () => {
-      apply.disabled = true;
       const patch = controls.patch();
       return Object.keys(patch).length ? call("POST", streamPath(stream.name, "/preview"), { labels }, patch) : null;
     },
@@ -52,13 +52,10 @@ export async function streamTuning(stream, labels, showProposal, zoomTo, message
       showProposal(result?.proposed.incidents).catch(report);
     },
   );
-  const controls = await knobs(stream.config.alerting.sensitivity, stream.config.detector.name, () => preview().catch(report));
-  async function applyPatch() {
-    const changed = await call("PATCH", streamPath(stream.name), {}, controls.patch());
-    element.replaceWith(await streamTuning(changed, labels, showProposal, zoomTo, "Applied. The windows are kept."));
-    await showProposal(null);
-  }
-  const apply = button(stream.entities > 1 ? `Apply to all ${stream.entities.toLocaleString("en")} entities` : "Apply", () => applyPatch().catch(report), { disabled: true, class: "primary" });
+  const controls = await knobs(stream.config.alerting.sensitivity, stream.config.detector.name, () => preview().catch((error) => showProposal(null).finally(() => report(error))));
+  const applyPatch = () => call("PATCH", streamPath(stream.name), {}, controls.patch()).then(onApplied).catch(report);
+  const apply = button(stream.entities > 1 ? "Apply to the whole stream" : "Apply", applyPatch, { disabled: true, class: "primary" });
   const element = section("Tuning", h(".card.padded", h(".knobs", controls.elements, apply), outcome));
+  element.addEventListener("input", () => (apply.disabled = true)); // Until this setting has been shown.
   return element;
 }

@@ -31,6 +31,8 @@ export function entityName({ __name__, ...labels }) {
   return [__name__, ...Object.entries(labels).map(([name, value]) => `${name}=${value}`)].filter(Boolean).join(" ");
 }
 
+export const sameLabels = (one, other = {}) => Object.keys(one).length === Object.keys(other).length && Object.keys(one).every((name) => one[name] === other[name]);
+
 export function standing(incident) {
   if (incident.status === "open") return "Still going";
   if (incident.ending === "new_baseline") return incident.returned ? "Back to its old level" : "Settled at a new level";
