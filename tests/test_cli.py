@@ -21,7 +21,7 @@ def served(monkeypatch):
 
     def served(*arguments, **variables):
         assert CliRunner().invoke(cli.main, ["serve", *arguments], env=variables).exit_code == 0
-        return calls.pop()
+        return calls.pop()[:3]
 
     return served
 

@@ -90,16 +90,15 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, host: str, port: int, companion: Companion | None = None) -> None:
     app = create_app(settings)
-    threading.Thread(target=_compile_the_rest, args=(app.state.runtime,), daemon=True).start()
+    threading.Thread(target=_compile_the_rest, daemon=True).start()
     _Server(app, host, port, companion).run()
 
 
-def _compile_the_rest(runtime: Runtime) -> None:
+def _compile_the_rest() -> None:
     """Once for each cache, in a process of its own so that requests are not slowed. Any detector can do without."""
-    runtime.kernels_ready.wait()
     with suppress(OSError):
         (CACHE_FOLDER / "catalogue").touch(exist_ok=False)
-        command = ["nice", sys.executable, "-m", "aloof", "compile"]
+        command = ["nice", sys.executable, "-c", "from aloof.engine.warm_up import load_catalogue; load_catalogue()"]
         subprocess.run(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False
         )
