@@ -16,9 +16,9 @@ from aloof.model.config import Duration, FieldName, Section
 from aloof.model.errors import InvalidInput
 from aloof.model.times import duration
 from aloof.streams import controls
+from aloof.streams.clock import now
 from aloof.streams.entries import ForgetEntry, ResetEntry
 from aloof.streams.feedback import Feedback
-from aloof.streams.service import now
 
 Time = str | float | int | None
 

@@ -26,8 +26,8 @@ from aloof.model import limits
 from aloof.model.entity_replies import SamplesLoaded
 from aloof.model.errors import AloofError, UnsupportedFormat
 from aloof.streams.backfill import load_samples
+from aloof.streams.clock import now
 from aloof.streams.routing import dropped
-from aloof.streams.service import now
 
 T = TypeVar("T")
 router = APIRouter(tags=["Monitoring systems"])

@@ -28,7 +28,7 @@ from aloof.pictures.chart import MOST_FEATURES, Chart, ChartQuery
 from aloof.pictures.plane import Plane
 from aloof.streams import pictures
 from aloof.streams.admission import admit
-from aloof.streams.service import now
+from aloof.streams.clock import now
 
 router = APIRouter(prefix="/v1", tags=["Pictures"])
 

@@ -16,8 +16,9 @@ from aloof.model.errors import AloofError, NotFound
 from aloof.model.history import Run
 from aloof.model.limits import MAGNITUDE
 from aloof.model.times import duration
+from aloof.streams.clock import now
 from aloof.streams.entities import entity_id
-from aloof.streams.service import Streams, now
+from aloof.streams.service import Streams
 from aloof.streams.state import StreamState
 from aloof.streams.workers import Workers
 

@@ -10,10 +10,11 @@ from functools import partial
 from aloof.model.batch import Labels
 from aloof.model.errors import AloofError, Unavailable
 from aloof.store.base import Claim, Cursor, Diverged, Draft, Store, Tail
+from aloof.streams.clock import now
 from aloof.streams.intake_defaults import TELEMETRY_CONFIG
 from aloof.streams.intake_entries import Admitted, Parcel, admit_samples
 from aloof.streams.replica import ROUNDS, contended
-from aloof.streams.service import Streams, now
+from aloof.streams.service import Streams
 from aloof.streams.workers import Workers
 
 log = logging.getLogger("aloof")

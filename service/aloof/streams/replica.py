@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-import time
 import zlib
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,6 +14,7 @@ from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Una
 from aloof.model.packing import pack, unpack
 from aloof.model.times import SECOND
 from aloof.store.base import Claim, Diverged, Draft, Receipt, Store, Tail
+from aloof.streams.clock import now
 from aloof.streams.entries import ConfigEntry, LogEntry, Manifest
 from aloof.streams.state import Applied, StreamState
 from aloof.streams.tries import counted_try
@@ -52,7 +52,7 @@ class Replica:
         self._declared = declared
         self.lock = asyncio.Lock()
         self.users = 0
-        self.last_used = time.time_ns() // 1000
+        self.last_used = now()
         self.state: StreamState | None = None
         self._uncommitted: list[Applied] = []
         self._awaited: dict[str, Applied | None] = {}  # By the chain of the entry that a request is waiting for.
@@ -250,7 +250,7 @@ class Replica:
 
 
 def idle_since() -> int:
-    return time.time_ns() // 1000 - int(IDLE_SECONDS * SECOND)
+    return now() - int(IDLE_SECONDS * SECOND)
 
 
 def contended() -> Unavailable:

@@ -15,10 +15,11 @@ from aloof.notify.links import incident_url
 from aloof.settings import Settings
 from aloof.store.base import Retention, Store
 from aloof.store.open import open_store
+from aloof.streams.clock import now
 from aloof.streams.intake import Intake
 from aloof.streams.intake_defaults import declared_configs
 from aloof.streams.routing import Router
-from aloof.streams.service import Streams, now
+from aloof.streams.service import Streams
 from aloof.streams.workers import TimedStore, Workers
 from aloof.telemetry import Telemetry
 

@@ -1,7 +1,6 @@
 """What can be done with streams. Replies come back as JSON."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -22,6 +21,7 @@ from aloof.model.replies import PastPoint, Results
 from aloof.model.times import MINUTE, SECOND, duration
 from aloof.store.base import Claim, Store
 from aloof.streams.admission import admit, admit_for_scoring, require_fit_fields
+from aloof.streams.clock import now
 from aloof.streams.entries import CheckpointEntry, ConfigEntry, Control, PointsEntry, TickEntry
 from aloof.streams.feedback import Feedback, feedback_entry
 from aloof.streams.misspelling import check_config
@@ -276,10 +276,6 @@ class Streams:
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return await asyncio.shield(task)
-
-
-def now() -> int:
-    return time.time_ns() // 1000
 
 
 def _batch(table: Table, state: StreamState, arrived: int, explain: bool) -> Batch:

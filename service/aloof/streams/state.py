@@ -1,6 +1,5 @@
 """What a process holds of a stream: the last checkpoint, with the log's later entries applied."""
 
-import time
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -28,6 +27,7 @@ from aloof.model.verdicts import OUTLIER, Crowd, Verdicts
 from aloof.store.base import Checkpoint, Cursor, Entry, Event, Outcome
 from aloof.streams import effects
 from aloof.streams.census import Census
+from aloof.streams.clock import now
 from aloof.streams.effects import Effects
 from aloof.streams.entries import (
     CheckpointEntry,
@@ -116,7 +116,7 @@ class StreamState:
         """Without `answer`, only the state moves on: the outcome is not fit to commit."""
         self.cursor = entry.cursor
         if entry.body is None:
-            event = set_aside_event(self.name, entry.cursor.position, time.time_ns() // 1000)
+            event = set_aside_event(self.name, entry.cursor.position, now())
             return Applied(Outcome(entry.cursor, [self._stored(event)], due=self.due()), None)
         content = unpack(entry.body, cast(Any, LogEntry))
         if isinstance(content, SamplesEntry):
@@ -138,7 +138,6 @@ class StreamState:
 
     def _hear(self, senders: list[Labels], arrived: int) -> None:
         """An entity takes up its place, and stays alive, while its samples wait for partners."""
-        self.pipeline.awake(senders)
         self._touch(senders)
         self._expiry.hear(arrived)
         for labels in senders:
@@ -183,8 +182,8 @@ class StreamState:
 
     def _record(self, batch: Batch, crowd: Crowd | None, parts: list[Verdicts]) -> None:
         config = self.pipeline.config
-        self._census.recount(others := list(dict.fromkeys(part.labels for part in parts)))
-        self.shelf.touch(batch.entities if crowd else others)
+        self._census.recount(list(dict.fromkeys(part.labels for part in parts)))
+        self.shelf.touch(batch.entities)
         self.shelf.points += len(batch)
         self._expiry.hear(batch.arrived)
         for labels in batch.entities if config.alerting.stale_after else ():
