@@ -8,15 +8,18 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core.caching import UserProvidedCacheLocator
 from numba.core.types.function_type import CompileResultWAP
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+_PACKAGE = Path(__file__).parents[1]
+
+
 def _cache_folder() -> Path:
     """Named after the sources, because numba misses an edit to a callee in another file."""
-    package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("engine/**/*.py"), *package.glob("model/*.py")])
+    sources = sorted([*_PACKAGE.glob("engine/**/*.py"), *_PACKAGE.glob("model/*.py")])
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources) + numba.__version__.encode())
     return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("aloof")) / f"kernels-{digest.hexdigest()[:16]}"
 
@@ -25,15 +28,25 @@ CACHE_FOLDER = _cache_folder()
 COMPILING = not numba.config.DISABLE_JIT
 
 
+class Locator(UserProvidedCacheLocator):  # type: ignore[misc]
+    """Finds the cache wherever the package is installed, so that equal sources are compiled once."""
+
+    @classmethod
+    def get_suitable_cache_subpath(cls, py_file: str) -> str:
+        return Path(py_file).parent.name
+
+
 def _compile(function: F, **options: object) -> F:
-    # Numba reads the folder while it decorates. Other users of numba in this process keep their own.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    # Numba reads these while it decorates. Other users of numba in this process keep their own.
+    theirs = numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES
+    numba.config.CACHE_DIR = str(CACHE_FOLDER)
+    numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator,InTreeCacheLocator,UserWideCacheLocator"
     try:
         # With no runtime a kernel cannot allocate, and spends no time on counting references to arrays.
         options = {"cache": True, "fastmath": False, "nogil": True, "_nrt": False, "no_cfunc_wrapper": True, **options}
         compiled = numba.njit(error_model="numpy", **options)(function)
     finally:
-        numba.config.CACHE_DIR = theirs
+        numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES = theirs
     if COMPILING:
         # Otherwise each literal and each width of integer that a caller passes compiles one more copy.
         template = compiled.get_call_template
