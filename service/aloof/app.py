@@ -15,6 +15,7 @@ from fastapi_offline import FastAPIOffline
 from aloof import __version__
 from aloof.api import controls, entities, events, health, incidents, intake, pictures, streams
 from aloof.api.errors import answer_errors_as_problems
+from aloof.api.guards import add_guards
 from aloof.api.openapi import add_schemas
 from aloof.api.page import add_dashboard
 from aloof.engine.jit import CACHE_FOLDER
@@ -42,6 +43,7 @@ def create_app(settings: Settings) -> FastAPI:
     for routes in (streams, entities, incidents, pictures, intake, controls, events, health):
         app.include_router(routes.router)
     add_dashboard(app)
+    add_guards(app, settings)
     app.add_middleware(health.MeasureRequests, telemetry=runtime.telemetry)
     answer_errors_as_problems(app)
     add_schemas(app)

@@ -1,6 +1,7 @@
 """The service's settings."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import platformdirs
 
@@ -19,3 +20,10 @@ class Settings:
     config: ConfigFile = field(default_factory=ConfigFile)
     external_url: str | None = None
     """Where browsers find the dashboard. By default, the address that the service listens on."""
+    max_streams: int = 10_000
+    memory_budget: int | None = None
+    """In bytes, for one process. By default, a share of what the machine or container has."""
+    workers: int = 1
+    log_format: Literal["json", "text"] = "text"
+    drain_seconds: float = 0.0
+    """How long it goes on serving, while no longer ready, once it is told to stop."""

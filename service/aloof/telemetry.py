@@ -28,6 +28,11 @@ class Telemetry:
         self.samples_skipped = self._counter("samples_skipped", "Samples that cannot be scored.", "protocol", "reason")
         self.refusals = self._counter("refusals", "Requests answered with an error.", "status")
         self.set_aside = self._counter("batches_set_aside", "Batches given up because they kept crashing the scorer.")
+        self.rewinds = self._counter(
+            "store_rewinds", "Times that the store had lost entries which this process had seen."
+        )
+        self.replicas = Gauge("aloof_replicas", "Live processes that share the store.", registry=self.registry)
+        self.shards = Gauge("aloof_shards_held", "Shards of streams that this process scores.", registry=self.registry)
         self.deliveries = self._counter("deliveries", "Posts to receivers.", "receiver", "result")
         self.given_up = self._counter("deliveries_given_up", "Incident changes never delivered.", "receiver")
         self.store_up = Gauge("aloof_store_up", "1 if the store passed its last check.", registry=self.registry)

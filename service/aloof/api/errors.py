@@ -16,12 +16,15 @@ MEDIA_TYPE = "application/problem+json"
 
 _STATUSES: dict[type[AloofError], int] = {
     errors.Unreadable: 400,
+    errors.Unauthorized: 401,
+    errors.Forbidden: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
     errors.TooLarge: 413,
     errors.UnsupportedFormat: 415,
     errors.InvalidInput: 422,
     errors.SetAside: 422,  # A 5xx would have senders repeat it, and crash the scorer again.
+    errors.TooFast: 429,
     errors.Unavailable: 503,
     errors.UnfitStore: 503,
 }
@@ -36,7 +39,7 @@ def status_of(error: AloofError) -> int:
 
 
 def retry_headers(status: int) -> dict[str, str]:
-    return {"Retry-After": "1"} if status == 503 else {}
+    return {"Retry-After": "1"} if status in (429, 503) else {}
 
 
 def _problem(error: AloofError, status: int | None = None) -> Response:

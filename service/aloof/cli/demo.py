@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 import click
 import httpx
 
-from aloof.cli.serve import host_option, port_option, run_service
+from aloof.cli.running import run_service
+from aloof.cli.serve import host_option, port_option
 from aloof.demo.feeding import Feeder, demo_config
 from aloof.demo.shop import Shop
 from aloof.settings import Settings

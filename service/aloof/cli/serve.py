@@ -1,21 +1,15 @@
 """`aloof serve`."""
 
-import logging
-import signal
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
+from aloof.cli.running import process_options, run_service
 from aloof.config_file import ConfigFile
-from aloof.model.errors import AloofError
 from aloof.notify.config import Receiver, check_url
 from aloof.notify.links import read_external_url
 from aloof.settings import Settings, default_store
-
-if TYPE_CHECKING:
-    from aloof.app import Companion
 
 host_option = click.option("--host", default="127.0.0.1", show_envvar=True, help="The address to listen on.")
 port_option = click.option("--port", default=8000, type=click.IntRange(0, 65535), show_envvar=True)
@@ -63,36 +57,15 @@ def _external_url(_context: click.Context, _option: click.Parameter, given: str 
     show_envvar=True,
     help="Where browsers find the dashboard, for links in alerts.",
 )
-def serve(
-    host: str,
-    port: int,
-    store: str,
-    accept_data_loss: bool,
-    event_retention: int,
-    config: Path | None,
-    alertmanager_url: str | None,
-    external_url: str | None,
-) -> None:
+@process_options
+def serve(host: str, port: int, config: Path | None, alertmanager_url: str | None, **settings: Any) -> None:
     """Run the service."""
     from aloof.cli.config_reading import read_config_file
 
     declared = read_config_file(config) if config else ConfigFile()
     if alertmanager_url:
         declared = _with_alertmanager(declared, alertmanager_url)
-    run_service(Settings(store, accept_data_loss, event_retention, declared, external_url), host, port)
-
-
-def run_service(settings: Settings, host: str, port: int, companion: "Companion | None" = None) -> None:
-    from aloof import app  # Takes a second, which --help should not.
-
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    # Uvicorn raises the signal again once it has finished. Having been asked to stop is no failure.
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, lambda *_: sys.exit(0))
-    try:
-        app.serve(settings, host, port, companion)
-    except AloofError as error:
-        raise click.ClickException(str(error)) from None
+    run_service(Settings(config=declared, **settings), host, port)
 
 
 def _with_alertmanager(declared: ConfigFile, url: str) -> ConfigFile:

@@ -180,6 +180,9 @@ class StreamConfig(Section):
     max_entities: int = Field(
         20_000, ge=1, le=limits.ENTITIES, description="Points of further entities are refused. Each takes about 100 KB."
     )
+    shards: int = Field(
+        1, ge=1, le=limits.SHARDS, description="How many replicas can share the scoring of telemetry. It cannot change."
+    )
     expire_after: Duration | None = Field(
         None, description="An entity that has had no point for this long is deleted. Default: never."
     )

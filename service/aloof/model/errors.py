@@ -37,6 +37,18 @@ class TooLarge(AloofError):
     """Input beyond one of the stated limits."""
 
 
+class Unauthorized(AloofError):
+    """The request carries no key, or one that the service does not know."""
+
+
+class Forbidden(AloofError):
+    """The key lacks the scope, or the request comes from where it may not."""
+
+
+class TooFast(AloofError):
+    """The sender is over its rate. Trying again later helps."""
+
+
 class NotFound(AloofError):
     """No such stream, entity, incident or point."""
 

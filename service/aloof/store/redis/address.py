@@ -1,7 +1,9 @@
 """Reading a Redis URL without ever repeating its password."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -27,6 +29,7 @@ class Address:
     description: str
     connection: AbstractConnection = field(repr=False)
     """Not yet connected."""
+    connect: Callable[[], AbstractConnection] = field(repr=False)
 
     def conceal(self, text: str) -> str:
         password = self.connection.password
@@ -52,6 +55,7 @@ def _parse(url: str) -> Address:
         raise ValueError
     options: dict[str, Any] = {**parse_url(url), **FIXED_OPTIONS}
     options.pop("max_connections", None)
-    connection = options.pop("connection_class", Connection)(**options)
+    connect = partial(options.pop("connection_class", Connection), **options)
+    connection = connect()
     place = f"{parts.path}?db=" if local else f"{parts.netloc.rpartition('@')[2]}/"
-    return Address(f"{parts.scheme}://{place}{connection.db}", connection)
+    return Address(f"{parts.scheme}://{place}{connection.db}", connection, connect)

@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from redis import exceptions
+from redis.asyncio.connection import AbstractConnection
 
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.store.batching import Batcher, Call
@@ -47,6 +48,10 @@ class Link:
             return await self.call("EVALSHA", script.digest, len(keys), *keys, *arguments, probe=probe)
         except exceptions.NoScriptError:
             return await self.call("EVAL", script.source, len(keys), *keys, *arguments, probe=probe)
+
+    async def dedicated(self, key: str) -> AbstractConnection:
+        """A new connection, not yet connected, to the primary that holds this key. It is the caller's to close."""
+        return self._address.connect()
 
     async def close(self) -> None:
         self.fault = not_open(self._address.description)
