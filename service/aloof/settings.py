@@ -1,6 +1,7 @@
 """The service's settings."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 import platformdirs
@@ -25,5 +26,8 @@ class Settings:
     """In bytes, for one process. By default, a share of what the machine or container has."""
     workers: int = 1
     log_format: Literal["json", "text"] = "text"
+    log_requests: bool = False
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
     drain_seconds: float = 0.0
     """How long it goes on serving, while no longer ready, once it is told to stop."""

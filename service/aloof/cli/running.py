@@ -4,6 +4,8 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,8 +17,32 @@ if TYPE_CHECKING:
     from aloof.app import Companion
 
 
+_PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
+_option = partial(click.option, show_envvar=True)
+_OPTIONS = (
+    _option("--workers", default=1, type=click.IntRange(1, 256), help="Processes that serve. Above 1 it needs Redis."),
+    _option(
+        "--drain-seconds",
+        default=0.0,
+        type=click.FloatRange(0, 3600),
+        help="How long to go on serving after SIGTERM, while /readyz answers 503.",
+    ),
+    _option("--tls-cert", metavar="FILE", type=_PEM, help="Serve HTTPS with this PEM certificate chain."),
+    _option("--tls-key", metavar="FILE", type=_PEM, help="Its private key, unless that is in the same file."),
+    _option(
+        "--log-format",
+        type=click.Choice(["json", "text"]),
+        default=lambda: "text" if sys.stderr.isatty() else "json",
+        show_default="text on a terminal, else json",
+    ),
+    _option("--log-requests", is_flag=True, help="Log a line for every request."),
+)
+
+
 def process_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Each is named after a field of `Settings`."""
+    for option in reversed(_OPTIONS):
+        command = option(command)
     return command
 
 
