@@ -65,7 +65,7 @@ async def busy_round(store: Store, log: str, after: Cursor) -> Cursor:
     """One entry that uses everything that a log can hold."""
     key, position = secrets.token_hex(16), after.position + 1
     cursor = await add(store, log, after, bytes(2000), key)
-    await store.count_try(log, cursor)
+    await store.count_try(log, cursor, "x")
     await store.set_aside(log, cursor)
     cursor = cursor._replace(epoch=cursor.epoch + 1)
     checkpoint = Checkpoint(bytes(2000), {f"blob{position}": bytes(5000)}, [f"blob{position - 1}"])

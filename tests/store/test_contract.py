@@ -36,7 +36,7 @@ async def test_a_missing_log_is_empty_and_stays_missing(store):
     assert await store.fetch("a", ["x"]) == [None]
     assert await store.recall("a", "aa") is None
     assert await store.commit("a", [], b"s") == 0
-    assert await store.count_try("a", Cursor(1, "ab")) == 0
+    assert await store.count_try("a", Cursor(1, "ab"), "x") == 0
     assert (await store.summaries(), await store.sweep(), await store.delete("a")) == ({}, [], False)
 
 
@@ -78,7 +78,7 @@ async def test_a_cursor_from_another_history_diverges(store, change):
         await store.append("a", wrong, draft())
     with pytest.raises(Diverged):
         await store.commit("a", [Outcome(wrong)], b"")
-    assert await store.count_try("a", wrong) == 0
+    assert await store.count_try("a", wrong, "x") == 0
     assert len((await store.load("a")).tail.entries) == 1
 
 
@@ -168,11 +168,12 @@ async def test_large_tails_checkpoints_and_bursts_come_back_whole(store):
     assert await numbers_after(store) == list(range(20_000))
 
 
-async def test_tries_are_counted_for_the_next_entry_alone(store):
+async def test_tries_are_counted_once_each_and_for_the_next_entry_alone(store):
     one, two = await add_many(store, "a", 2)
-    assert [await store.count_try("a", cursor) for cursor in (one, two, one)] == [1, 0, 2]
+    made = [(one, "x"), (two, "y"), (one, "y"), (one, "x"), (one, "y"), (one, "z")]
+    assert [await store.count_try("a", *it) for it in made] == [1, 0, 2, 1, 2, 3]
     await store.commit("a", [Outcome(one)], b"")
-    assert [await store.count_try("a", cursor) for cursor in (one, two)] == [0, 1]
+    assert [await store.count_try("a", cursor, "z") for cursor in (one, two)] == [0, 1]
 
 
 async def test_pulses_are_counted_only_for_the_next_entry_to_commit(store):
@@ -186,13 +187,13 @@ async def test_pulses_are_counted_only_for_the_next_entry_to_commit(store):
 async def test_setting_aside_starts_one_new_epoch(store):
     one, two = await add_many(store, "a", 2)
     later_one, later_two = one._replace(epoch=1), two._replace(epoch=1)
-    await store.count_try("a", one)
+    await store.count_try("a", one, "x")
     for cursor in (two, one, one, later_one):
         await store.set_aside("a", cursor)
     tail = Tail([Entry(later_one, None), Entry(later_two, b"body")], 0)
     assert await store.load("a") == Snapshot(Cursor(epoch=1), None, tail)
     assert await store.read("a", START) == tail
-    assert await store.count_try("a", later_one) == 1
+    assert await store.count_try("a", later_one, "x") == 1
     with pytest.raises(Diverged):
         await store.commit("a", [Outcome(one)], b"")
     assert await store.commit("a", [Outcome(later_one)], b"") == 1

@@ -102,7 +102,7 @@ async def test_a_full_redis_refuses_appends_and_finishes_the_rest(store, admin):
     with pytest.raises(Unavailable, match="is full"):
         await add(store, "b")
     assert set(admin.keys()) == keys
-    assert await store.count_try("a", cursor) == 1
+    assert await store.count_try("a", cursor, "x") == 1
     await store.set_aside("a", cursor)
     blobs = {name: bytes(2**21) for name in "xy"}
     outcome = Outcome(cursor._replace(epoch=1), numbered("a", [1]), ("aa", b"r"), Checkpoint(b"s", blobs))

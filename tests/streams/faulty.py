@@ -26,5 +26,5 @@ def faulty_ingest(pipeline, batch):
 
 
 Pipeline.ingest = faulty_ingest
-tries.TRIES = 1
+tries.TRIES, tries.SILENCE_SECONDS = 1, 2.0
 main()

@@ -181,8 +181,8 @@ class Store(Protocol):
 
     async def recall(self, log: str, key: str) -> Receipt | None: ...
 
-    async def count_try(self, log: str, cursor: Cursor) -> int:
-        """Note one more try at the entry after the watermark, and return their number. 0 for any other entry."""
+    async def count_try(self, log: str, cursor: Cursor, token: str) -> int:
+        """Note a try at the entry after the watermark, once for each token, and return its number. 0 for any other."""
 
     async def count_pulses(self, log: str, cursor: Cursor, more: int) -> int | None:
         """Add to the signs of life from those at work on the entry after the watermark. None for any other entry."""

@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from aloof.store.base import Store
+from aloof.streams.tries import Trier
 from aloof.telemetry import Telemetry
 
 T = TypeVar("T")
@@ -17,7 +18,7 @@ class Workers:
         self._telemetry = telemetry
         # Far more threads than cores, so that a few long rankings do not make every stream queue.
         self._pool = ThreadPoolExecutor(32, "aloof-worker")
-        self.retrying = asyncio.Lock()
+        self.retrying = Trier()
 
     def run(self, work: Callable[[], T]) -> Awaitable[T]:
         return asyncio.get_running_loop().run_in_executor(self._pool, work)

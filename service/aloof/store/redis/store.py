@@ -135,8 +135,8 @@ class RedisStore:
     async def recall(self, log: str, key: str) -> Receipt | None:
         return _receipt(await self._run(scripts.RECALL, log, key))
 
-    async def count_try(self, log: str, cursor: Cursor) -> int:
-        return int(await self._run(scripts.COUNT_TRY, log, *cursor))
+    async def count_try(self, log: str, cursor: Cursor, token: str) -> int:
+        return int(await self._run(scripts.COUNT_TRY, log, *cursor, token))
 
     async def count_pulses(self, log: str, cursor: Cursor, more: int) -> int | None:
         pulses: int | None = await self._run(scripts.COUNT_PULSES, log, *cursor, more)

@@ -135,12 +135,15 @@ class Log:
         ).fetchone()
         return Receipt(*found) if found else None
 
-    def count_try(self, cursor: Cursor) -> int:
+    def count_try(self, cursor: Cursor, triers: dict[str, int], token: str) -> int:
         if not self._is_next_to_commit(cursor):
             return 0
-        self._row.tries += 1
-        self._save()
-        return self._row.tries
+        if not self._row.tries:
+            triers.clear()
+        if token not in triers:
+            self._row.tries += 1
+            self._save()
+        return triers.setdefault(token, self._row.tries)
 
     def count_pulses(self, cursor: Cursor, more: int) -> int | None:
         if not self._is_next_to_commit(cursor):

@@ -17,6 +17,7 @@ class SqliteStore:
         self.description = f"sqlite:///{path}"
         self._retention = retention
         self._worker = Worker(path)
+        self._triers: dict[str, dict[str, int]] = {}  # A token does not outlive the one process that has the file.
 
     async def check(self) -> None:
         await self._worker.open()
@@ -49,8 +50,8 @@ class SqliteStore:
     async def recall(self, log: str, key: str) -> Receipt | None:
         return await self._on(log, lambda it: it.recall(key))
 
-    async def count_try(self, log: str, cursor: Cursor) -> int:
-        return await self._on(log, lambda it: it.count_try(cursor))
+    async def count_try(self, log: str, cursor: Cursor, token: str) -> int:
+        return await self._on(log, lambda it: it.count_try(cursor, self._triers.setdefault(log, {}), token))
 
     async def count_pulses(self, log: str, cursor: Cursor, more: int) -> int | None:
         return await self._on(log, lambda it: it.count_pulses(cursor, more))
