@@ -81,7 +81,7 @@ def test_a_store_call_that_fails_or_loses_its_reply(api, single, operation, took
 
 def send_raw(server, stream, body, length=None):
     connection = socket.create_connection(("127.0.0.1", server.port), timeout=20)
-    head = f"POST /v1/streams/{stream}/points HTTP/1.1\r\nHost: aloof\r\nIdempotency-Key: key\r\n"
+    head = f"POST /v1/streams/{stream}/points HTTP/1.1\r\nHost: localhost\r\nIdempotency-Key: key\r\n"
     connection.sendall(f"{head}Content-Length: {length or len(body)}\r\n\r\n".encode() + body)
     return connection
 

@@ -25,11 +25,16 @@ def wait_for(condition, seconds=20):
     return result
 
 
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
 class Server:
-    def __init__(self, store_url, folder, *options, env=None, program=("-m", "aloof")):
+    def __init__(self, store_url, folder, *options, env=None, program=("-m", "aloof"), key=None):
+        """`key` is the one that `http` sends."""
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+        self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False, headers=bearer(key))
         self._log = folder / f"aloof-{self.port}.log"
         self._command = [sys.executable, *program, "serve", "--port", str(self.port), "--store", store_url, *options]
         self._env = {**os.environ, **(env or {})}

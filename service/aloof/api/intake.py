@@ -8,13 +8,20 @@ from typing import Annotated, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
-from google.protobuf import json_format
-from google.protobuf.message import Message
-from google.rpc import code_pb2, status_pb2
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from aloof.api import openapi
-from aloof.api.errors import retry_headers, status_of
+from aloof.api.protocols import (
+    JSON,
+    PROTOBUF,
+    influx_error,
+    influx_refusal,
+    media_type_of,
+    otlp_refusal,
+    otlp_reply,
+    remote_write_refusal,
+    written_headers,
+)
 from aloof.api.requests import Json, read_bytes, runtime_of
 from aloof.formats.collecting import MOST_LABELS, Reason
 from aloof.formats.compression import expand
@@ -32,7 +39,6 @@ from aloof.streams.routing import dropped
 T = TypeVar("T")
 router = APIRouter(tags=["Monitoring systems"])
 
-PROTOBUF, JSON = "application/x-protobuf", "application/json"
 _ENCODINGS = ("gzip", "deflate", "identity")
 _REASONS: dict[Reason, str] = {
     "not_finite": f"NaN, infinite or beyond {limits.MAGNITUDE:g}",
@@ -55,8 +61,8 @@ async def prometheus_remote_write(request: Request) -> Response:
         (samples, exemplars), digest = await _read(request, ("snappy",), lambda body: read_remote_write(body, version))
         skipped = await _take(request, "prometheus", samples, digest)
     except AloofError as error:
-        return Response(str(error), _status(error), _written(0, 0) | retry_headers(_status(error)), "text/plain")
-    written = _written(len(samples) + skipped["not_finite"] - skipped["too_many_series"], exemplars)
+        return remote_write_refusal(error)
+    written = written_headers(len(samples) + skipped["not_finite"] - skipped["too_many_series"], exemplars)
     if complaint := _complaint(skipped, _VALID):
         return Response(complaint, 400, written, "text/plain")
     return Response(status_code=204, headers=written)
@@ -74,7 +80,7 @@ async def backfill_samples(request: Request) -> Response:
 @router.post("/v1/metrics", response_class=Response, openapi_extra=openapi.OTLP)
 async def otlp_metrics(request: Request) -> Response:
     """OTLP/HTTP metrics. Each series is an entity of the stream `otlp`."""
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    media_type = media_type_of(request.headers.get("content-type", ""))
 
     def decode(body: bytes) -> tuple[Samples, bool]:
         collector = read_otlp(body, media_type == JSON, now())
@@ -86,12 +92,11 @@ async def otlp_metrics(request: Request) -> Response:
         (samples, all_timed), digest = await _read(request, _ENCODINGS, decode)
         skipped = await _take(request, "otlp", samples, digest if all_timed else None)
     except AloofError as error:
-        code = code_pb2.UNAVAILABLE if _status(error) == 503 else code_pb2.INVALID_ARGUMENT
-        return _otlp_reply(status_pb2.Status(code=code, message=str(error)), _status(error), media_type)
+        return otlp_refusal(error, media_type)
     reply = ExportMetricsServiceResponse()
     if complaint := _complaint(skipped, ()):
         reply.partial_success.rejected_data_points, reply.partial_success.error_message = skipped.total(), complaint
-    return _otlp_reply(reply, 200, media_type)
+    return otlp_reply(reply, 200, media_type)
 
 
 @router.post("/api/v2/write", status_code=204, response_class=Response, openapi_extra=openapi.LINES)
@@ -108,10 +113,10 @@ async def influx_write(
         (samples, all_timed, first_bad), digest = await _read(request, _ENCODINGS, decode, precision)
         skipped = await _take(request, "influx", samples, digest if all_timed else None)
     except AloofError as error:
-        return _influx_error(str(error), _status(error))
+        return influx_refusal(error)
     if complaint := _complaint(skipped, _VALID):
         place = f" The first bad line is line {first_bad}." if first_bad else ""
-        return _influx_error(f"partial write: {complaint}{place}", 400)
+        return influx_error(f"partial write: {complaint}{place}", 400)
     return Response(status_code=204)
 
 
@@ -148,23 +153,3 @@ def _complaint(skipped: Counter[str], allowed: tuple[str, ...]) -> str | None:
         f"{skipped[reason]} {text}" for reason, text in _REASONS.items() if skipped[reason] and reason not in allowed
     ]
     return f"Some samples were refused, and all others were kept. Refused: {'. Also '.join(parts)}." if parts else None
-
-
-def _status(error: AloofError) -> int:
-    return 400 if status_of(error) == 422 else status_of(error)
-
-
-def _written(samples: int, exemplars: int) -> dict[str, str]:
-    counts = {"Samples": samples, "Histograms": 0, "Exemplars": exemplars}
-    return {f"X-Prometheus-Remote-Write-{kind}-Written": str(count) for kind, count in counts.items()}
-
-
-def _otlp_reply(message: Message, status: int, media_type: str) -> Response:
-    if media_type == JSON:
-        return Response(json_format.MessageToJson(message, indent=None), status, retry_headers(status), JSON)
-    return Response(message.SerializeToString(), status, retry_headers(status), PROTOBUF)
-
-
-def _influx_error(message: str, status: int) -> Response:
-    code = {413: "request too large", 415: "unsupported media type", 503: "unavailable"}.get(status, "invalid")
-    return Response(msgspec.json.encode({"code": code, "message": message}), status, retry_headers(status), JSON)

@@ -2,16 +2,19 @@
 
 import asyncio
 import logging
+import secrets
 import signal
 import time
+from functools import partial
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import click
 import httpx
 
+from aloof.api_keys import read_keys
+from aloof.cli.access import Discreet, Keys, access_options, checked_keys
 from aloof.cli.running import run_service
-from aloof.cli.serve import host_option, port_option
 from aloof.demo.feeding import Feeder, demo_config
 from aloof.demo.shop import Shop
 from aloof.settings import Settings
@@ -20,19 +23,24 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
 
 
-@click.command(context_settings={"auto_envvar_prefix": "ALOOF"})
-@host_option
-@port_option
-def demo(host: str, port: int) -> None:
+@click.command(cls=Discreet, context_settings={"auto_envvar_prefix": "ALOOF"})
+@access_options
+def demo(host: str, port: int, api_keys: Keys | None, api_keys_file: Keys | None, allow_anonymous: bool) -> None:
     """Run the service with live synthetic streams, and keep nothing."""
+    own_key = secrets.token_urlsafe()  # The user's keys may all be for reading.
+    if keys := checked_keys(host, api_keys, api_keys_file, allow_anonymous):
+        keys += read_keys(f"{own_key}:write")
     logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log each post.
     signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))  # A closed terminal cleans up too.
     with TemporaryDirectory(prefix="aloof-demo-") as folder:
-        run_service(Settings(f"sqlite:///{folder}/aloof.db", config=demo_config()), host, port, _feed)
+        store = f"sqlite:///{folder}/aloof.db"
+        settings = Settings(store, config=demo_config(), api_keys=keys, allow_anonymous=allow_anonymous)
+        run_service(settings, host, port, partial(_feed, own_key))
 
 
-async def _feed(app: "FastAPI", url: str) -> None:
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(app, raise_app_exceptions=False), base_url=url) as http:
+async def _feed(key: str, app: "FastAPI", url: str) -> None:
+    transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+    async with httpx.AsyncClient(transport=transport, base_url=url, auth=("", key)) as http:
         while (await http.get("/readyz")).is_error:  # noqa: ASYNC110
             await asyncio.sleep(0.1)
         feeder = Feeder(http, Shop(int(time.time())))

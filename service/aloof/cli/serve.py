@@ -1,18 +1,20 @@
 """`aloof serve`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
+from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from aloof.cli.access import Discreet, Keys, access_options, checked_keys
 from aloof.cli.running import process_options, run_service
 from aloof.config_file import ConfigFile
 from aloof.notify.config import Receiver, check_url
 from aloof.notify.links import read_external_url
 from aloof.settings import Settings, default_store
 
-host_option = click.option("--host", default="127.0.0.1", show_envvar=True, help="The address to listen on.")
-port_option = click.option("--port", default=8000, type=click.IntRange(0, 65535), show_envvar=True)
+LEAST_BUDGET = 2**20
 
 
 def _external_url(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
@@ -22,16 +24,22 @@ def _external_url(_context: click.Context, _option: click.Parameter, given: str 
         raise click.BadParameter(str(error)) from None
 
 
-@click.command(context_settings={"auto_envvar_prefix": "ALOOF"})
-@host_option
-@port_option
+def _bytes(text: str) -> int:
+    with suppress(ValidationError):
+        if (size := TypeAdapter(ByteSize).validate_python(text)) >= LEAST_BUDGET:
+            return int(size)
+    raise ValueError("a size is at least 1MiB, and written like 4GiB or 512MB")
+
+
+@click.command(cls=Discreet, context_settings={"auto_envvar_prefix": "ALOOF"})
+@access_options
 @click.option(
     "--store",
     metavar="URL",
     default=default_store,
     show_default="a SQLite file in your data folder",
     show_envvar=True,
-    help="redis://, rediss://, unix:///SOCKET or sqlite:///PATH.",
+    help="sqlite:///PATH, redis://, redis+cluster://, redis+sentinel:// or unix:///SOCKET. For TLS, rediss for redis.",
 )
 @click.option("--accept-data-loss", is_flag=True, show_envvar=True, help="Allow a Redis with no append-only file.")
 @click.option(
@@ -57,15 +65,46 @@ def _external_url(_context: click.Context, _option: click.Parameter, given: str 
     show_envvar=True,
     help="Where browsers find the dashboard, for links in alerts.",
 )
+@click.option(
+    "--max-rate",
+    default=Settings.max_rate,
+    type=click.IntRange(1, 10**9),
+    show_envvar=True,
+    help="Requests a second that a process takes from each key or, with no keys, in all.",
+)
+@click.option(
+    "--max-streams",
+    default=Settings.max_streams,
+    type=click.IntRange(1),
+    show_envvar=True,
+    help="How many streams there may be.",
+)
+@click.option(
+    "--memory-budget",
+    metavar="SIZE",
+    type=_bytes,
+    show_default="a share of what the machine or container has",
+    show_envvar=True,
+    help="The memory for one process, such as 4GiB or 512MB.",
+)
 @process_options
-def serve(host: str, port: int, config: Path | None, alertmanager_url: str | None, **settings: Any) -> None:
+def serve(
+    host: str,
+    port: int,
+    api_keys: Keys | None,
+    api_keys_file: Keys | None,
+    config: Path | None,
+    alertmanager_url: str | None,
+    **settings: Any,
+) -> None:
     """Run the service."""
     from aloof.cli.config_reading import read_config_file
 
+    keys = checked_keys(host, api_keys, api_keys_file, settings["allow_anonymous"])
     declared = read_config_file(config) if config else ConfigFile()
     if alertmanager_url:
         declared = _with_alertmanager(declared, alertmanager_url)
-    run_service(Settings(config=declared, **settings), host, port)
+    run_service(Settings(config=declared, api_keys=keys, **settings), host, port)
 
 
 def _with_alertmanager(declared: ConfigFile, url: str) -> ConfigFile:
