@@ -2,7 +2,7 @@
 # Installs Debian's Prometheus, Alertmanager and Chromium for the tests, without starting them now or at the next boot.
 set -eu
 missing=""
-for program in prometheus prometheus-alertmanager chromium; do
+for program in prometheus prometheus-alertmanager chromium nginx; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
 if [ -z "$missing" ]; then exit 0; fi
