@@ -8,7 +8,8 @@ import pytest
 
 from aloof.model.errors import Unavailable, UnfitStore
 from aloof.store.base import Checkpoint, Diverged, Outcome
-from aloof.store.redis import link, watchdog
+from aloof.store.redis import pipe, watchdog
+from aloof.store.redis.address import parse_address
 from aloof.store.redis.fitness import require_safe_settings
 from tests.store.helpers import START, add, draft, emit, numbered, numbers_after, opened, refusal_of
 from tests.support.redis_server import RedisServer
@@ -47,12 +48,10 @@ async def test_unsafe_settings_are_refused_with_the_remedy(tmp_path, options, re
         assert client.dbsize() == 0
 
 
-@pytest.mark.parametrize(
-    ("line", "remedy"), [("redis_version:6.2.14", "7.0 or newer"), ("cluster_enabled:1", "cluster-enabled no")]
-)
-def test_an_old_or_clustered_server_is_refused(line, remedy):
-    with pytest.raises(UnfitStore, match=remedy):
-        require_safe_settings(f"# Server\r\n{line}\r\naof_enabled:1\r\n", "here", accept_data_loss=False)
+def test_an_old_server_is_refused():
+    info = "# Server\r\nredis_version:6.2.14\r\naof_enabled:1\r\n"
+    with pytest.raises(UnfitStore, match=r"7\.0 or newer"):
+        require_safe_settings(info, parse_address("redis://127.0.0.1"), accept_data_loss=False)
 
 
 async def test_a_managed_cache_will_do_if_the_loss_is_accepted(tmp_path):
@@ -63,14 +62,16 @@ async def test_a_managed_cache_will_do_if_the_loss_is_accepted(tmp_path):
 
 
 async def test_credentials_are_checked_and_never_repeated(server, admin):
-    admin.execute_command("ACL SETUSER aloof on >right ~aloof:* +@all -@admin")
+    admin.execute_command("ACL SETUSER aloof on >right ~aloof:* &aloof:* +@all -@admin")
+    admin.execute_command("ACL SETUSER mute on >right ~aloof:* +@all -@admin")
     admin.execute_command("ACL SETUSER reader on >right ~* +@read")
     admin.config_set("requirepass", "other")
     for credentials in ("", ":hunter2@", "aloof:hunter2@"):
         message = await refusal_of(server.url.replace("//", f"//{credentials}"))
         assert "password" in message
         assert "hunter2" not in message
-    assert "Grant" in await refusal_of(server.url.replace("//", "//reader:right@"))
+    for user in ("reader", "mute"):
+        assert "Grant the user ~aloof:* &aloof:*" in await refusal_of(server.url.replace("//", f"//{user}:right@"))
     url = server.url.replace("//", "//aloof:right@")
     assert "no such database" in await refusal_of(url + "99")
     async with opened(url) as store:
@@ -141,7 +142,7 @@ async def test_a_hung_redis_fails_every_waiting_call(server, store):
 
 
 async def test_a_stall_of_this_process_is_not_blamed_on_redis(server, store, monkeypatch):
-    monkeypatch.setattr(link, "PATIENCE", 0.4)
+    monkeypatch.setattr(pipe, "PATIENCE", 0.4)
     monkeypatch.setattr(watchdog, "TICK", 0.02)
     server.pause()
     reading = asyncio.create_task(store.read("a", START))

@@ -9,7 +9,10 @@ from aloof.store.redis.address import parse_address
 from aloof.store.redis.store import RedisStore
 from aloof.store.sqlite.store import SqliteStore
 
-FORMS = "redis://HOST:PORT/DB, rediss://HOST:PORT/DB, unix:///SOCKET or sqlite:///PATH"
+FORMS = (
+    "sqlite:///PATH, unix:///SOCKET, redis://HOST:PORT/DB, redis+cluster://HOST:PORT,HOST:PORT or"
+    " redis+sentinel://HOST:PORT,HOST:PORT/MASTER, with rediss for TLS"
+)
 
 
 def open_store(url: str, *, retention: Retention = Retention(), accept_data_loss: bool = False) -> Store:  # noqa: B008
@@ -18,12 +21,10 @@ def open_store(url: str, *, retention: Retention = Retention(), accept_data_loss
     if found is None:
         raise UnfitStore("The store's address is not a URL.", f"Write it as {FORMS}.")
     match found[1].lower():
-        case "redis" | "rediss" | "unix":
+        case "redis" | "rediss" | "unix" | "redis+cluster" | "rediss+cluster" | "redis+sentinel" | "rediss+sentinel":
             return RedisStore(parse_address(url), retention, accept_data_loss)
         case "sqlite":
             return SqliteStore(_file_path(found[2]), retention)
-        case "redis+cluster":
-            raise UnfitStore("Redis Cluster is not supported.", "Give the redis:// URL of a standalone server.")
         case scheme:
             raise UnfitStore(f"There is no store for {scheme}:// URLs.", f"Use {FORMS}.")
 

@@ -8,6 +8,7 @@ PARTITIONS = 64
 FORMAT_KEY = "aloof:format"
 EVENT_KEYS = ("aloof:{events}", "aloof:{events}:relay")
 INCIDENT_KEYS = ("aloof:{events}:incidents", "aloof:{events}:incidents:relay")
+CHECK_CHANNEL = "aloof:{events}:check"
 
 # In the order in which lua/_log.lua names them.
 LOG_PARTS = (

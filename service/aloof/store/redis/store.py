@@ -24,6 +24,7 @@ from aloof.store.base import (
 from aloof.store.feed import Chunk, Mark, read_page
 from aloof.store.redis import scripts
 from aloof.store.redis.address import Address
+from aloof.store.redis.cluster import ClusterLink
 from aloof.store.redis.fitness import require_fit
 from aloof.store.redis.keys import (
     EVENT_KEYS,
@@ -34,17 +35,20 @@ from aloof.store.redis.keys import (
     partition_of,
     receiver_key,
 )
-from aloof.store.redis.link import Link, Word
+from aloof.store.redis.link import Link, StandaloneLink, Word
 from aloof.store.redis.pieces import Layout, Piece, load_words
 from aloof.store.redis.relay import Relay
+from aloof.store.redis.sentinel import SentinelLink
 from aloof.store.rules import require_consecutive
+
+LINKS: dict[str, Callable[[Address], Link]] = {"": StandaloneLink, "cluster": ClusterLink, "sentinel": SentinelLink}
 
 
 class RedisStore:
     def __init__(self, address: Address, retention: Retention, accept_data_loss: bool) -> None:
         self.description = address.description
         self._retention, self._accept_data_loss = retention, accept_data_loss
-        self._link = Link(address)
+        self._link = LINKS[address.topology](address)
         self._relays = [Relay(self._link, partition, retention) for partition in range(PARTITIONS)]
 
     async def check(self) -> None:

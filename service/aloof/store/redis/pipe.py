@@ -1,0 +1,107 @@
+"""One pipelined connection to one server, which fails fast from the first sign of trouble until a check passes."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from typing import Any, NamedTuple
+
+from redis import exceptions
+
+from aloof.model.errors import AloofError, Unavailable
+from aloof.store.batching import Batcher, Call
+from aloof.store.redis.address import Address
+from aloof.store.redis.faults import explain
+from aloof.store.redis.watchdog import Watchdog
+
+Word = bytes | str | int
+
+PATIENCE = 1.75
+SLOWEST_BYTES_A_SECOND = 8 * 2**20
+# Replies that are about the server and not the command. After a failover, only a new connection finds the primary.
+OUTAGE_CODES = {"BUSY", "CLUSTERDOWN", "MASTERDOWN", "MISCONF", "NOREPLICAS", "READONLY"}
+
+
+class Command(NamedTuple):
+    packed: list[bytes]
+    probe: bool
+    """Part of a check: sent even while the link is down, and told when the fault is the operator's to mend."""
+    asking: bool
+    """Led by ASKING, which has a reply of its own."""
+
+
+class Pipe:
+    def __init__(self, address: Address, handled: tuple[type[Exception], ...] = ()) -> None:
+        """Errors of the `handled` kinds reach the caller as redis-py raised them."""
+        self.address, self._connection = address, address.connect()
+        self._handled: tuple[type[Exception], ...] = (exceptions.NoScriptError, *handled)
+        self._batcher = Batcher(self._serve)
+        self.fault: AloofError | None = None
+        """While set, all but probes are refused."""
+
+    def send(self, words: Sequence[Word], probe: bool, asking: bool = False) -> asyncio.Future[Any]:
+        refuse_during(self.fault, probe)
+        packed = self._connection.pack_command(*words)
+        if asking:
+            packed = self._connection.pack_command("ASKING") + packed
+        return self._batcher.submit(Command(packed, probe, asking), sum(map(len, packed)))
+
+    def probe(self, *words: Word) -> asyncio.Future[Any]:
+        return self.send(words, probe=True)
+
+    async def close(self) -> None:
+        await self._batcher.finish()
+        await self._connection.disconnect(nowait=True)
+
+    async def _serve(self, batch: list[Call[Command]]) -> None:
+        unanswered = deque(batch)
+        try:
+            try:
+                await self._exchange(unanswered)
+            except exceptions.ConnectionError:
+                # An idle connection may have been closed long ago. Every command is safe to repeat.
+                await self._connection.disconnect(nowait=True)
+                await self._exchange(unanswered)
+        except (exceptions.RedisError, OSError) as error:
+            await self._connection.disconnect(nowait=True)
+            fault = self.fault = self._explain(error)
+            for call in (*unanswered, *self._batcher.withdraw_waiting()):
+                call.settle(_as_told_to(call.request, fault))
+
+    async def _exchange(self, unanswered: deque[Call[Command]]) -> None:
+        seconds = PATIENCE + sum(call.size for call in unanswered) / SLOWEST_BYTES_A_SECOND
+        async with asyncio.timeout(None) as timeout:
+            with closing(Watchdog(timeout, seconds)) as watchdog:
+                await self._connection.send_packed_command(
+                    b"".join(part for call in unanswered for part in call.request.packed)
+                )
+                while unanswered:
+                    reply = await self._read_reply(unanswered[0].request)
+                    unanswered.popleft().settle(reply)
+                    watchdog.note_progress()
+
+    async def _read_reply(self, command: Command) -> object:
+        if command.asking:
+            with suppress(exceptions.ResponseError):  # The command is then redirected again.
+                await self._connection.read_response()
+        try:
+            return await self._connection.read_response()
+        except self._handled as error:
+            return error
+        except exceptions.ResponseError as error:
+            if error.status_code in OUTAGE_CODES:
+                raise
+            return _as_told_to(command, self._explain(error))
+
+    def _explain(self, error: Exception) -> AloofError:
+        return explain(error, self.address, self._connection.password)
+
+
+def refuse_during(fault: AloofError | None, probe: bool) -> None:
+    if fault is not None and not probe:
+        raise Unavailable(fault.cause, fault.remedy)
+
+
+def _as_told_to(command: Command, fault: AloofError) -> AloofError:
+    kind = type(fault) if command.probe else Unavailable
+    return kind(fault.cause, fault.remedy)
