@@ -2,9 +2,9 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
-export PATH := $(PATH):$(CURDIR)/.tools/bin
+export PATH := $(PATH):$(CURDIR)/.tools/bin:/usr/sbin
 
-.PHONY: run test test-all lint format quality bench bench-catalogue bench-fleet bench-memory redis
+.PHONY: run test test-all lint format quality bench bench-catalogue bench-fleet bench-memory faults redis
 
 run: .venv/installed  ## Serve on 127.0.0.1:8000 with the embedded store
 	$(BIN)/aloof serve
@@ -43,6 +43,9 @@ bench-fleet: .venv/installed-bench redis
 
 bench-memory: .venv/installed-dev redis
 	$(BIN)/python -m load_tests.memory
+
+faults: .venv/installed-dev redis  ## 100 faults take about five minutes. SEED chooses others
+	$(BIN)/python -m load_tests.faults $(addprefix --seed ,$(SEED))
 
 redis:
 	@sh tests/support/install_redis.sh

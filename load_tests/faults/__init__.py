@@ -1,0 +1,1 @@
+"""Three replicas on one Redis, under load and through faults. docs/faults.md has the method."""
