@@ -43,7 +43,7 @@ def test_a_listing_filters_pages_and_loads_no_stream(store_url, start_app):
             spikes = [] if delay is None else [*calm(delay), 80, *calm(QUIET_POINTS + 9), 120, *calm(QUIET_POINTS), 170]
             feed.send([*calm(30), *spikes], host=host)
     runtime = api.app.state.runtime
-    api.portal.call(runtime.streams.release, 0)
+    api.portal.call(runtime.streams.residents.release, 0)
     restored = samples(api)["aloof_engine_duration_seconds_count", "restore"]
 
     def listed(**params):

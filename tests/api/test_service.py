@@ -84,7 +84,7 @@ def test_a_bug_is_a_problem_that_tells_no_secrets(sqlite_api):
     def fail():
         raise RuntimeError("secret")
 
-    sqlite_api.app.state.runtime.streams.list_all = fail
+    sqlite_api.app.state.runtime.store.summaries = fail
     reply = type(sqlite_api)(sqlite_api.app, raise_server_exceptions=False).get("/v1/streams")
     assert "secret" not in str(problem(reply, 500))
     assert samples(sqlite_api)["aloof_refusals_total", "500"] == 1

@@ -108,7 +108,7 @@ def _soon_idle(monkeypatch):
 
 def in_memory(app):
     assert seen(app, "web")  # Which also keeps the stream as a whole in use.
-    entities = app.app.state.runtime.streams.held("web").pipeline.entities
+    entities = app.app.state.runtime.streams.residents.held("web").pipeline.entities
     return [labels[0][1] for labels, entity in entities.items() if isinstance(entity, Entity)]
 
 

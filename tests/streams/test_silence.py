@@ -68,7 +68,7 @@ def test_only_entities_that_are_expected_to_speak_fall_silent(wait_minutes, sqli
     feed.control("reset", label="host=retired")
     wait_minutes(6)
     post(sqlite_api, "web", {"host": "alive", "x": 1})
-    sqlite_api.portal.call(sqlite_api.app.state.runtime.streams.release, 0)
+    sqlite_api.portal.call(sqlite_api.app.state.runtime.streams.residents.release, 0)
 
     def silent():
         wait_for_looks(sqlite_api)
@@ -123,7 +123,7 @@ def test_batching_restarts_and_replicas_change_no_incident(store_url, start_app,
             verdicts += results(post(api, "web", batch))
             assert foretold == [verdicts[-len(batch)]]
             if at % 3 == 0:
-                api.portal.call(api.app.state.runtime.streams.release, 0)
+                api.portal.call(api.app.state.runtime.streams.residents.release, 0)
         assert verdicts == expected
         for api in (single, apps[-1]):
             api.post(f"{feed.url}/{control[0]}", json=control[1]).raise_for_status()

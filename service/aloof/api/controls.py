@@ -1,6 +1,5 @@
 """The routes that control what a stream learns and reports, and the preview of a config."""
 
-from functools import partial
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -15,10 +14,11 @@ from aloof.model.batch import Labels
 from aloof.model.config import Duration, FieldName, Section
 from aloof.model.errors import InvalidInput
 from aloof.model.times import duration
-from aloof.streams import controls
 from aloof.streams.clock import now
+from aloof.streams.controls import MuteRequest
 from aloof.streams.entries import ForgetEntry, ResetEntry
 from aloof.streams.feedback import Feedback
+from aloof.streams.spread import controls
 
 Time = str | float | int | None
 
@@ -69,7 +69,7 @@ async def preview_config(
 ) -> Response:
     """Replay the kept points under the present config, and under it with this merge patch. Nothing changes."""
     patch = await read_settings(request)
-    return Json(await runtime_of(request).streams.preview(name, patch, labels_of(having), results))
+    return Json(await controls.preview(runtime_of(request).spread, name, patch, labels_of(having), results))
 
 
 @router.post(
@@ -87,7 +87,7 @@ async def give_feedback(request: Request, name: StreamName, having: Having = Non
     about = body.incident if body.seq is None else body.seq
     if about is None or (body.incident and body.seq is not None):
         raise InvalidInput("Feedback is about one point or one incident.", "Send either seq or incident.", field="seq")
-    return Json(await runtime_of(request).streams.feedback(name, Feedback(body.verdict, labels, about)))
+    return Json(await controls.give_feedback(runtime_of(request).spread, name, Feedback(body.verdict, labels, about)))
 
 
 @router.post(
@@ -107,8 +107,8 @@ async def mute(request: Request, name: StreamName, having: Having = None) -> Res
     start = _time("from", body.start, made := now())
     end = min(start + duration(body.duration), LATEST) if body.duration else _time("to", body.end, start)
     _require_order(start, end)
-    muting = controls.MuteRequest(labels, None if body.start is None else start, end, made, body.comment)
-    return Json(await runtime_of(request).streams.control(name, partial(controls.mute, muting)))
+    muting = MuteRequest(labels, None if body.start is None else start, end, made, body.comment)
+    return Json(await controls.mute(runtime_of(request).spread, name, muting))
 
 
 @router.delete("/mute", responses=_MUTES)
@@ -120,7 +120,7 @@ async def unmute(
 ) -> Response:
     """Lift the mutes that name these labels; by default, all."""
     _, labels = await _read(request, Selection, having)
-    return Json(await runtime_of(request).streams.control(name, partial(controls.unmute, labels, mute_id)))
+    return Json(await controls.unmute(runtime_of(request).spread, name, labels, mute_id))
 
 
 @router.post(
@@ -135,7 +135,7 @@ async def forget(request: Request, name: StreamName, having: Having = None) -> R
         raise InvalidInput("There is no time range.", "Send from, to or both. To forget all, reset.", field="from")
     entry = ForgetEntry(labels, _time("from", body.start, -(2**62)), _time("to", body.end, 2**62))
     _require_order(entry.earliest, entry.latest)
-    return Json(await runtime_of(request).streams.control(name, partial(controls.on_entities, entry)))
+    return Json(await controls.on_entities(runtime_of(request).spread, name, entry))
 
 
 @router.post(
@@ -144,7 +144,7 @@ async def forget(request: Request, name: StreamName, having: Having = None) -> R
 async def reset(request: Request, name: StreamName, having: Having = None) -> Response:
     """Forget all that was learnt, feedback too, and warm up again. Open incidents end as stale. History stays."""
     _, labels = await _read(request, Selection, having)
-    return Json(await runtime_of(request).streams.control(name, partial(controls.on_entities, ResetEntry(labels))))
+    return Json(await controls.on_entities(runtime_of(request).spread, name, ResetEntry(labels)))
 
 
 async def _read(request: Request, shape: type[Body], having: list[str] | None) -> tuple[Body, Labels]:

@@ -1,6 +1,5 @@
 """The routes that list and show entities."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -9,7 +8,7 @@ from aloof.api import openapi
 from aloof.api.incidents import After, Limit
 from aloof.api.requests import Having, Json, StreamName, labels_of, runtime_of
 from aloof.model.entity_replies import EntityInfo, EntityList
-from aloof.streams import entities
+from aloof.streams.spread import reads
 
 LONGEST_PAGE = 1_000
 
@@ -26,8 +25,8 @@ async def list_entities(
     limit: Limit = 100,
 ) -> Response:
     """List a stream's entities by the severity of their newest points, worst first."""
-    read = partial(entities.list_entities, labels_of(having), search, after, min(limit, LONGEST_PAGE))
-    return Json(await runtime_of(request).streams.inspect(name, read))
+    spread, limit = runtime_of(request).spread, min(limit, LONGEST_PAGE)
+    return Json(await reads.list_entities(spread, name, labels_of(having), search, after, limit))
 
 
 @router.get("/{id}", responses=openapi.replying(EntityInfo))
@@ -35,4 +34,4 @@ async def show_entity(
     request: Request, name: StreamName, entity_id: Annotated[str, Path(alias="id", max_length=64)]
 ) -> Response:
     """Show an entity's warm-up, its newest verdict with the expected ranges, and its open incident."""
-    return Json(await runtime_of(request).streams.inspect(name, partial(entities.show_entity, entity_id)))
+    return Json(await reads.show_entity(runtime_of(request).spread, name, entity_id))

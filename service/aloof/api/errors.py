@@ -49,7 +49,7 @@ _REMEDIES = {
 
 
 def status_of(error: AloofError) -> int:
-    return _STATUSES.get(type(error), 500)
+    return next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
 
 
 def headers_for(status: int) -> dict[str, str]:

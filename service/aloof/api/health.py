@@ -35,7 +35,7 @@ async def readiness(request: Request) -> dict[str, str]:
 async def metrics(request: Request) -> Response:
     """The service's metrics for Prometheus, and the gauges that the config file asks for."""
     runtime = runtime_of(request)
-    gauges = await entity_gauges(runtime.config.gauges, runtime.streams, runtime.workers)
+    gauges = await entity_gauges(runtime.config.gauges, runtime.spread)
     return Response(generate_latest(runtime.telemetry.registry) + gauges, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

@@ -32,9 +32,9 @@ from aloof.formats.samples import Samples
 from aloof.model import limits
 from aloof.model.entity_replies import SamplesLoaded
 from aloof.model.errors import AloofError, UnsupportedFormat
-from aloof.streams.backfill import load_samples
 from aloof.streams.clock import now
 from aloof.streams.routing import dropped
+from aloof.streams.spread.samples import load, take
 
 T = TypeVar("T")
 router = APIRouter(tags=["Monitoring systems"])
@@ -47,7 +47,7 @@ _REASONS: dict[Reason, str] = {
     "bad_labels": f"with labels that are missing, repeated, too long or more than {MOST_LABELS}",
     "bad_time": "with a time outside the years 1 to 9999; check its unit",
     "bad_line": "on lines that are not line protocol",
-    "too_many_series": "of new series, past a stream's max_entities; raise that, or send fewer series",
+    "too_many_series": "of new series, past max_entities or the memory budget; raise that, or send fewer series",
 }
 _VALID = ("not_finite", "text")
 """Remote write and line protocol allow these, so they are no error there."""
@@ -74,7 +74,7 @@ async def backfill_samples(request: Request) -> Response:
     runtime = runtime_of(request)
     (samples, _), _ = await _read(request, ("snappy",), partial(read_remote_write, version=1))
     routes = await runtime.workers.run(partial(runtime.router.split, samples, "prometheus"))
-    return Json(msgspec.json.encode(await load_samples(samples, routes, runtime.streams, runtime.intake)))
+    return Json(msgspec.json.encode(await load(runtime.spread, samples, routes)))
 
 
 @router.post("/v1/metrics", response_class=Response, openapi_extra=openapi.OTLP)
@@ -140,7 +140,7 @@ async def _take(request: Request, protocol: str, samples: Samples, digest: str |
     runtime = runtime_of(request)
     routes, refused = await runtime.workers.run(partial(runtime.router.split, samples, protocol)), 0
     for route in routes:
-        refused += await runtime.intake.take(route.stream, route.parcel, route.digest(digest))
+        refused += (await take(runtime.spread, route.stream, route.parcel, route.digest(digest))).refused
     skipped = samples.skipped + Counter(too_many_series=refused)
     runtime.telemetry.samples.labels(protocol).inc(len(samples) - refused - (unwanted := dropped(samples, routes)))
     for reason, count in (skipped + Counter(dropped=unwanted)).items():

@@ -26,9 +26,9 @@ from aloof.model import limits
 from aloof.pictures.analysis import Analysis, analyse
 from aloof.pictures.chart import MOST_FEATURES, Chart, ChartQuery
 from aloof.pictures.plane import Plane
-from aloof.streams import pictures
 from aloof.streams.admission import admit
 from aloof.streams.clock import now
+from aloof.streams.spread import reads
 
 router = APIRouter(prefix="/v1", tags=["Pictures"])
 
@@ -55,13 +55,13 @@ async def read_chart(
     incident: Annotated[str | None, Query(max_length=64, description="Its entity, and the points around it.")] = None,
 ) -> Response:
     """One entity's history by feature, with few enough points to draw. Spikes and outliers are kept."""
-    return Json(await pictures.chart(runtime_of(request), name, labels_of(having), query, incident))
+    return Json(await reads.chart(runtime_of(request).spread, name, labels_of(having), query, incident))
 
 
 @router.get("/streams/{name}/plane", responses=openapi.replying(Plane))
 async def read_plane(request: Request, name: StreamName, having: Having = None) -> Response:
     """One entity's window in two dimensions, with the scores of a ranking."""
-    return Json(await pictures.plane(runtime_of(request), name, labels_of(having)))
+    return Json(await reads.plane(runtime_of(request).spread, name, labels_of(having)))
 
 
 @router.post("/analyse", responses=openapi.replying(Analysis), openapi_extra=openapi.POINTS)

@@ -25,6 +25,7 @@ from aloof.engine.config import Config
 from aloof.formats.table import ReadOptions
 from aloof.model import limits, replies
 from aloof.streams.reading import HistoryQuery
+from aloof.streams.spread import points, reads, settings
 
 router = APIRouter(prefix="/v1/streams", tags=["Streams"])
 
@@ -37,7 +38,9 @@ async def post_points(
     body, options = await read_body(request), ReadOptions(date_order, decimal)
     table = await read_points(request, body, options)
     return Json(
-        await runtime_of(request).streams.ingest(name, table, claim_of(request, body, options, "points"), explain)
+        await points.ingest(
+            runtime_of(request).spread, name, table, claim_of(request, body, options, "points"), explain
+        )
     )
 
 
@@ -48,7 +51,7 @@ async def backfill_points(
     """Load history, so that a stream is warm at once. It opens no incident and publishes no event."""
     body, options = await read_body(request), ReadOptions(date_order, decimal)
     table, claim = await read_points(request, body, options), claim_of(request, body, options, "backfill")
-    return Json(await runtime_of(request).streams.ingest(name, table, claim, explain=False, backfill=True))
+    return Json(await points.ingest(runtime_of(request).spread, name, table, claim, explain=False, backfill=True))
 
 
 @router.post("/{name}/score", responses=openapi.replying(replies.Results), openapi_extra=openapi.POINTS)
@@ -57,32 +60,32 @@ async def score_points(
 ) -> Response:
     """Give each point the verdict that it would get if it came next. Nothing is learnt, stored or published."""
     table = await read_points(request, await read_body(request), ReadOptions(date_order, decimal))
-    return Json(await runtime_of(request).streams.score(name, table, explain))
+    return Json(await points.score(runtime_of(request).spread, name, table, explain))
 
 
 @router.put("/{name}", responses=openapi.replying(replies.StreamInfo, 200, 201), openapi_extra=openapi.CONFIG)
 async def create_stream(request: Request, name: StreamName) -> Response:
     """Create a stream. The same config again changes nothing; another gets 409 once the stream has points."""
-    stream, created = await runtime_of(request).streams.create(name, Config.read(await read_settings(request)))
+    stream, created = await settings.create(runtime_of(request).spread, name, Config.read(await read_settings(request)))
     return Json(stream, 201 if created else 200)
 
 
 @router.patch("/{name}", responses=openapi.replying(replies.StreamInfo), openapi_extra=openapi.CONFIG_PATCH)
 async def change_stream(request: Request, name: StreamName) -> Response:
     """Change part of the config with a JSON merge patch, and keep the windows. `null` restores a default."""
-    return Json(await runtime_of(request).streams.patch(name, await read_settings(request)))
+    return Json(await settings.change(runtime_of(request).spread, name, await read_settings(request)))
 
 
 @router.get("", responses=openapi.replying(replies.StreamList))
 async def list_streams(request: Request) -> Response:
     """List the streams."""
-    return Json(await runtime_of(request).streams.list_all())
+    return Json(await settings.list_all(runtime_of(request).spread))
 
 
 @router.get("/{name}", responses=openapi.replying(replies.StreamInfo))
 async def show_stream(request: Request, name: StreamName) -> Response:
     """Show a stream's full config, its fields with their roles, and how far it has warmed up."""
-    return Json(await runtime_of(request).streams.show(name))
+    return Json(await settings.show(runtime_of(request).spread, name))
 
 
 @router.get("/{name}/ranking", responses=openapi.replying(replies.Ranked))
@@ -90,13 +93,15 @@ async def rank_window(
     request: Request, name: StreamName, limit: Annotated[int, Query(ge=1)] = 100, having: Having = None
 ) -> Response:
     """Score the window's members against each other, strangest first."""
-    return Json(await runtime_of(request).streams.ranking(name, labels_of(having), min(limit, limits.WINDOW_SIZE)))
+    return Json(
+        await reads.ranking(runtime_of(request).spread, name, labels_of(having), min(limit, limits.WINDOW_SIZE))
+    )
 
 
 @router.get("/{name}/diagnostics", responses=openapi.replying(Diagnostics))
 async def diagnose_window(request: Request, name: StreamName, having: Having = None) -> Response:
     """Describe a window's data, and advise on the config. Of several entities, the fullest window is taken."""
-    return Json(await runtime_of(request).streams.diagnostics(name, labels_of(having)))
+    return Json(await reads.diagnostics(runtime_of(request).spread, name, labels_of(having)))
 
 
 @router.get("/{name}/history", responses=openapi.replying(replies.History))
@@ -113,10 +118,10 @@ async def read_history(
     entity, seq = map(int, after.split(".")) if after else (0, -1)
     times = time_of("from", earliest, -(2**62)), time_of("to", latest, 2**62)
     query = HistoryQuery(*times, (entity, seq), min(limit, limits.HISTORY_PAGE))
-    return Json(await runtime_of(request).streams.history(name, labels_of(having), query))
+    return Json(await reads.history(runtime_of(request).spread, name, labels_of(having), query))
 
 
 @router.delete("/{name}", status_code=204, responses=openapi.PROBLEMS)
 async def delete_stream(request: Request, name: StreamName) -> None:
     """Delete a stream with its windows and history. Its events stay."""
-    await runtime_of(request).streams.delete(name)
+    await settings.delete(runtime_of(request).spread, name)

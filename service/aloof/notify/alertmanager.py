@@ -20,6 +20,7 @@ from aloof.notify.notices import Notice, notice_of
 from aloof.notify.outbox import IncidentName, Post
 from aloof.store.base import Store
 from aloof.streams.ledger import FEEDBACK
+from aloof.streams.shards import notes_of
 
 PATH = "/api/v2/alerts"
 POST_ALERTS = 500
@@ -113,11 +114,11 @@ class Alerts:
             unknown = []
             for start in range(0, len(reasons), REVIEW_NOTES):
                 some = reasons[start : start + REVIEW_NOTES]
-                notes = await store.notes(stream, [it.notice.id + kind for it in some for kind in ("", FEEDBACK)])
+                notes = await notes_of(store, stream, [it.notice.id + kind for it in some for kind in ("", FEEDBACK)])
                 sought = [it for it in some if notes is None or not it.is_forgotten]
                 unknown += [reason for reason in sought if not self._follow_notes(reason, notes or {}, now)]
             # A full ledger may have dropped an incident whose new baseline holds. Otherwise the stream was deleted.
-            is_full = bool(unknown) and len(await store.notes(stream) or ()) >= limits.RESOLVED_INCIDENTS
+            is_full = bool(unknown) and len(await notes_of(store, stream) or ()) >= limits.RESOLVED_INCIDENTS
             for reason in unknown:
                 reason.is_forgotten = is_full
                 self._end_by(reason, now + BASELINE_FIRES if is_full else now)

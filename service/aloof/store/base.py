@@ -196,6 +196,9 @@ class Store(Protocol):
     async def summaries(self) -> dict[str, bytes]:
         """The summary of every log that has committed an entry."""
 
+    async def count_logs(self) -> int:
+        """How many summaries there are."""
+
     async def sweep(self) -> list[str]:
         """Publish events that a dead process left behind, and name the logs that have uncommitted entries."""
 

@@ -25,18 +25,19 @@ _FLEET = re.compile(
 )
 
 
-def admit(batch: Batch, pipeline: Pipeline, entities: int) -> None:
-    """`entities` counts those that take up room."""
+def admit(batch: Batch, pipeline: Pipeline, entities: int) -> int:
+    """`entities` counts those that take up room. Returns how many are new."""
     if batch.new_fields:
         require_fit_fields(pipeline.fields | batch.new_fields, pipeline.config)
     pipeline.config.detector.check_values(batch)
     newcomers = [at for at, labels in enumerate(batch.entities) if labels not in pipeline.entities]
     if not newcomers:
-        return
+        return 0
     if pipeline.config.group_by is None and len(newcomers) >= NEARLY_ALL * len(batch) and not _is_snapshot(batch):
         _refuse_ever_new_label(batch, pipeline, newcomers[-1])
     if (room := max(pipeline.config.max_entities - entities, 0)) < len(newcomers):
         raise _too_many_entities(batch, newcomers[room], pipeline.config)
+    return len(newcomers)
 
 
 def require_fit_fields(fields: Fields, config: Config) -> None:

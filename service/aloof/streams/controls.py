@@ -13,7 +13,7 @@ from aloof.model.packing import pack
 from aloof.model.replies import MuteList
 from aloof.streams.effects import selected
 from aloof.streams.entries import Control, ForgetEntry, MutesEntry, ResetEntry
-from aloof.streams.misspelling import check_mute
+from aloof.streams.misspelling import Makeup, check_mute
 from aloof.streams.state import StreamState
 
 
@@ -42,9 +42,9 @@ def on_entities(entry: ResetEntry | ForgetEntry, state: StreamState) -> Control:
     return entry
 
 
-def mute(request: MuteRequest, state: StreamState) -> Control:
+def mute(request: MuteRequest, of_shards: Makeup | None, state: StreamState) -> Control:
     """It may name entities that have sent nothing yet. The same range and labels again replace the mute."""
-    check_mute(state.pipeline, request.having)
+    check_mute(of_shards or state.makeup(), state.pipeline.config, request.having)
     having, start = request.having, request.now if request.start is None else request.start
     name = hashlib.blake2b(pack((having, start, request.end)), digest_size=6).hexdigest()
     others = [other for other in state.pipeline.mutes if other.id != name]

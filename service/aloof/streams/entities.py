@@ -5,6 +5,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Sequence
 from math import inf, isnan
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,11 +25,36 @@ Place = tuple[float, str]
 """In the list: minus the severity, and the id."""
 
 
+class Page(NamedTuple):
+    entities: list[tuple[Place, EntityInfo]]
+    total: int
+
+
+class Matches(NamedTuple):
+    entities: int
+    exact: bool
+    """Whether one has no other labels."""
+    most_members: int
+
+
 def entity_id(labels: Labels) -> str:
     return hashlib.blake2b(msgspec.json.encode(labels), digest_size=12).hexdigest()
 
 
-def list_entities(having: Labels, search: str, after: str | None, limit: int, state: StreamState) -> bytes:
+def matches(having: Labels, state: StreamState) -> Matches:
+    chosen = [entity for labels, entity in state.pipeline.entities.items() if selects(having, labels)]
+    exact = any(len(entity.labels) == len(having) for entity in chosen)
+    return Matches(len(chosen), exact, max((entity.members for entity in chosen), default=0))
+
+
+def listed(pages: Sequence[Page], limit: int) -> bytes:
+    found = sorted((item for page in pages for item in page.entities), key=lambda item: item[0])
+    cursor = "{}_{}".format(*found[limit - 1][0]).replace("+", "") if len(found) > limit else None
+    return msgspec.json.encode(EntityList([info for _, info in found[:limit]], sum(it.total for it in pages), cursor))
+
+
+def worst(having: Labels, search: str, after: str | None, limit: int, state: StreamState) -> Page:
+    """One more than the limit, which shows that there is another page."""
     chosen = [labels for labels in state.pipeline.entities if selects(having, labels)]
     for word in search.casefold().split():
         chosen = [labels for labels in chosen if word in " ".join(map("=".join, labels)).casefold()]
@@ -36,8 +62,7 @@ def list_entities(having: Labels, search: str, after: str | None, limit: int, st
     places = zip((inf if isnan(it) else -it for it in severities), map(entity_id, chosen), chosen, strict=True)
     start = _place_of(after) if after else (-inf, "")
     found = heapq.nsmallest(limit + 1, (place for place in places if place[:2] > start))
-    cursor = "{}_{}".format(*found[limit - 1]).replace("+", "") if len(found) > limit else None
-    return msgspec.json.encode(EntityList([_info(state, labels) for *_, labels in found[:limit]], len(chosen), cursor))
+    return Page([((key, name), _info(state, labels)) for key, name, labels in found], len(chosen))
 
 
 def show_entity(wanted: str, state: StreamState) -> bytes:

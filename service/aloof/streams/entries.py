@@ -64,6 +64,14 @@ class ConfigEntry(Struct, frozen=True, tag="config"):
     config: dict[str, Any]
 
 
+class FollowEntry(Struct, frozen=True, tag="follow"):
+    """A shard takes on its stream's settings."""
+
+    config: dict[str, Any]
+    mutes: list[Mute]
+    revision: str
+
+
 class CheckpointEntry(Struct, frozen=True, tag="checkpoint"):
     pass
 
@@ -100,7 +108,17 @@ class FeedbackEntry(Struct, frozen=True, tag="feedback"):
     """What these points' outliers were blamed for. Worked out beforehand, because history is not in memory."""
 
 
-Control = ConfigEntry | CheckpointEntry | TickEntry | ResetEntry | ForgetEntry | MutesEntry | FeedbackEntry | EndEntry
+Control = (
+    ConfigEntry
+    | FollowEntry
+    | CheckpointEntry
+    | TickEntry
+    | ResetEntry
+    | ForgetEntry
+    | MutesEntry
+    | FeedbackEntry
+    | EndEntry
+)
 LogEntry = PointsEntry | SamplesEntry | Control
 
 
@@ -152,3 +170,4 @@ class Manifest(Struct, frozen=True):
     """See `Ledger`."""
     first_incident: int
     joins: list[tuple[Labels, Gathering]]
+    revision: str

@@ -34,7 +34,8 @@ class Expiry:
         return min(due, self._looked + LOOK_EVERY) if is_pressing else due
 
     def _is_crowded(self, entities: int) -> bool:
-        return entities >= 0.9 * self._pipeline.config.max_entities
+        config = self._pipeline.config
+        return entities * config.shards >= (0.9 if config.shards == 1 else 0.8) * config.max_entities
 
     def find(self, now: int) -> tuple[list[Labels], list[Labels]]:
         """The entities to delete, and those so long silent that nobody will hear how their outliers turned out."""

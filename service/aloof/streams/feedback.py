@@ -40,7 +40,7 @@ async def feedback_entry(feedback: Feedback, store: Store, workers: Workers, sta
         for part in state.journals[labels].copy():
             if isinstance(part, Chunk) and (part.next_seq <= first or part.first_seq > last):
                 continue
-            if run := await opened(part, partial(store.fetch, state.name), workers):
+            if run := await opened(part, partial(store.fetch, state.log), workers):
                 await workers.run(partial(_allow_run, allowances, run, first, last))
         return allowances
 
@@ -61,15 +61,19 @@ async def feedback_entry(feedback: Feedback, store: Store, workers: Workers, sta
     return FeedbackEntry(incident.labels, feedback.verdict, incident.id, incident.first_seq, last, allowances)
 
 
+def ambiguous(entities: int) -> InvalidInput:
+    return InvalidInput(
+        f"Each entity counts its own points, and {entities:,} entities match.",
+        "Send the point's labels with its seq.",
+        field="labels",
+    )
+
+
 def _entity_of_point(state: StreamState, feedback: Feedback, seq: int) -> Labels:
     chosen = entities_having(state, feedback.having)
     chosen = [labels for labels in chosen if len(labels) == len(feedback.having)] or chosen
     if len(chosen) > 1:
-        raise InvalidInput(
-            f"Each entity counts its own points, and {len(chosen):,} entities match.",
-            "Send the point's labels with its seq.",
-            field="labels",
-        )
+        raise ambiguous(len(chosen))
     seen = state.pipeline.entities[chosen[0]].seen if chosen else 0
     if seq >= seen:
         raise NotFound(f"There is no point {seq}: the entity has had {seen}.", "Use the seq of a result.", field="seq")

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from math import isnan
 from typing import NamedTuple
@@ -18,11 +18,10 @@ from aloof.model.limits import MAGNITUDE
 from aloof.model.times import duration
 from aloof.streams.clock import now
 from aloof.streams.entities import entity_id
-from aloof.streams.service import Streams
+from aloof.streams.routing import GAUGE_PREFIX as PREFIX
+from aloof.streams.spread.calls import Spread, operation
 from aloof.streams.state import StreamState
-from aloof.streams.workers import Workers
 
-PREFIX = "aloof_entity_"
 PATIENCE_SECONDS = 3.0
 """The service's own metrics matter most when a stream is stuck, and Prometheus waits 10 s for them."""
 
@@ -59,7 +58,18 @@ class _Collected(list[Metric]):
         return iter(self)
 
 
-async def entity_gauges(settings: Gauges, streams: Streams, workers: Workers) -> bytes:
+@operation
+async def _gauged(spread: Spread, log: str, since: int, room: int) -> _Points:
+    return await spread.streams.inspect(log, partial(_newest, since, room))
+
+
+async def _of_stream(spread: Spread, name: str, since: int, room: int) -> _Points:
+    parts = await spread.each(await spread.layout(name), _gauged, since, room)
+    fitting = _fitting((entity for part in parts for entity in part.shown), room)
+    return fitting._replace(omitted=fitting.omitted + sum(part.omitted for part in parts))
+
+
+async def entity_gauges(settings: Gauges, spread: Spread) -> bytes:
     """In Prometheus's text format."""
     found: dict[str, _Points | None] = {}
     room, since = settings.limit, now() - duration(settings.max_age)
@@ -67,27 +77,34 @@ async def entity_gauges(settings: Gauges, streams: Streams, workers: Workers) ->
     for name in dict.fromkeys(settings.streams):
         try:
             async with asyncio.timeout_at(deadline):
-                found[name] = points = await streams.inspect(name, partial(_newest, since, room))
+                found[name] = points = await _of_stream(spread, name, since, room)
             room -= points.series
         except NotFound:
             found[name] = _Points([], 0, 0)
         except (AloofError, TimeoutError):
             found[name] = None
-    return await workers.run(partial(_text, found)) if found else b""
+    return await spread.workers.run(partial(_text, found)) if found else b""
 
 
 def _newest(since: int, room: int, state: StreamState) -> _Points:
-    """The oldest entities get the room, so that the same ones are shown from scrape to scrape."""
+    def entities() -> Iterator[_Entity]:
+        for labels, journal in state.journals.items():
+            run, tracker = journal.latest() if journal.heard >= since else None, state.pipeline.entities[labels].tracker
+            if run or tracker.is_open:  # A silence is an incident too.
+                yield _Entity(labels, run, bool(tracker.is_open), int(tracker.state.opened))
+
+    return _fitting(entities(), room)
+
+
+def _fitting(entities: Iterable[_Entity], room: int) -> _Points:
+    """A log's oldest entities get the room, so that the same ones are shown from scrape to scrape."""
     shown, series, omitted = [], 0, 0
-    for labels, journal in state.journals.items():
-        run, tracker = journal.latest() if journal.heard >= since else None, state.pipeline.entities[labels].tracker
-        if run or tracker.is_open:  # A silence is an incident too.
-            entity = _Entity(labels, run, bool(tracker.is_open), int(tracker.state.opened))
-            if series + (needed := entity.series()) <= room:
-                shown.append(entity)
-                series += needed
-            else:
-                omitted += 1
+    for entity in entities:
+        if series + (needed := entity.series()) <= room:
+            shown.append(entity)
+            series += needed
+        else:
+            omitted += 1
     return _Points(shown, series, omitted)
 
 

@@ -18,6 +18,7 @@ from aloof.model.packing import unpack
 from aloof.model.replies import IncidentInfo, IncidentList, Judgement
 from aloof.store.base import Store
 from aloof.streams.ledger import FEEDBACK
+from aloof.streams.shards import notes_of, stream_of
 from aloof.streams.state import no_such_stream
 from aloof.streams.workers import Workers
 
@@ -40,7 +41,7 @@ class _Counts(msgspec.Struct):
 
 
 async def find_incident(store: Store, stream: str, name: str) -> tuple[Incident, Judgement | None]:
-    if (notes := await store.notes(stream, [name, name + FEEDBACK])) is None:
+    if (notes := await notes_of(store, stream, [name, name + FEEDBACK])) is None:
         raise no_such_stream(stream)
     if name not in notes or name.endswith(FEEDBACK):
         raise NotFound(f"The stream {stream!r} has no incident {name!r}.", "List its incidents to see which are kept.")
@@ -50,10 +51,11 @@ async def find_incident(store: Store, stream: str, name: str) -> tuple[Incident,
 async def list_incidents(store: Store, workers: Workers, query: IncidentQuery) -> IncidentList:
     after = _place_of(query.after) if query.after else None
     found: list[tuple[Place, IncidentInfo]] = []
-    for last_began, stream in await _streams(store, workers, query):
+    for last_began, log in await _logs(store, workers, query):
         if len(found) > query.limit and last_began < found[-1][0][0]:
             break
-        if (notes := await store.notes(stream)) is None and query.stream:
+        stream = query.stream or stream_of(log)
+        if (notes := await notes_of(store, log)) is None and query.stream:
             raise no_such_stream(stream)
         found += await workers.run(partial(_matching, stream, notes or {}, query, after))
         found = sorted(found, key=lambda item: item[0], reverse=True)[: query.limit + 1]
@@ -62,7 +64,7 @@ async def list_incidents(store: Store, workers: Workers, query: IncidentQuery) -
     return IncidentList([info for _, info in page], cursor and cursor.rstrip("="))
 
 
-async def _streams(store: Store, workers: Workers, query: IncidentQuery) -> list[tuple[int, str]]:
+async def _logs(store: Store, workers: Workers, query: IncidentQuery) -> list[tuple[int, str]]:
     """Those that may have a match, each with the time of its newest incident, newest first."""
     if query.stream:
         return [(0, query.stream)]
@@ -73,7 +75,7 @@ async def _streams(store: Store, workers: Workers, query: IncidentQuery) -> list
         return [
             (parse_time(count.last_incident), name)
             for name, count in counts.items()
-            if count.last_incident and (count.open_incidents or query.status != "open")
+            if count.last_incident and (count.open_incidents or query.status != "open") and stream_of(name) in counts
         ]
 
     return sorted(await workers.run(choose), reverse=True)

@@ -6,15 +6,17 @@ import secrets
 from collections import deque
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
+from aloof.engine.config import Config
 from aloof.model.batch import Labels
 from aloof.model.errors import AloofError, Unavailable
 from aloof.store.base import Claim, Cursor, Diverged, Draft, Store, Tail
 from aloof.streams.clock import now
-from aloof.streams.intake_defaults import TELEMETRY_CONFIG
 from aloof.streams.intake_entries import Admitted, Parcel, admit_samples
 from aloof.streams.replica import ROUNDS, contended
 from aloof.streams.service import Streams
+from aloof.streams.state import StreamState
 from aloof.streams.workers import Workers
 
 log = logging.getLogger("aloof")
@@ -23,6 +25,15 @@ BACKLOG_BYTES = 32 * 2**20
 BACKLOG_ENTRIES = 2_000
 """With this much of a stream's log waiting to be scored, senders have to wait."""
 WAITING_REQUESTS = 512
+ASK_FIRST = -1
+"""As the room for new series: if there are any, store nothing, and say how many."""
+
+
+class Taken(NamedTuple):
+    refused: int = 0
+    """Samples whose series found no room."""
+    wanted: int = 0
+    outdated: int = 0
 
 
 @dataclass
@@ -53,17 +64,19 @@ class _Inlet:
 
 
 class Intake:
-    def __init__(self, streams: Streams, store: Store, workers: Workers) -> None:
+    def __init__(self, streams: Streams, store: Store, workers: Workers, config: Config) -> None:
+        self.config = config
+        """For a stream that telemetry creates."""
         self._streams, self._store, self._workers = streams, store, workers
         self._inlets: dict[str, _Inlet] = {}
 
-    async def take(self, name: str, parcel: Parcel, digest: str | None) -> int:
-        """Returns how many samples were refused because the stream has no room for their series.
+    async def take(self, name: str, parcel: Parcel, digest: str | None, room: int | None) -> Taken:
+        """`room` is for new series, and by default all that `max_entities` leaves.
 
         Samples with a known `digest`, of 32 hexadecimal digits, are not stored again. Raises `Unavailable`.
         """
         if not len(parcel.samples):
-            return 0
+            return Taken()
         inlet = self._inlets.setdefault(name, _Inlet())
         if inlet.requests >= WAITING_REQUESTS:
             raise Unavailable(f"Too many requests are waiting for the stream {name!r}.", "Send the samples again.")
@@ -72,38 +85,59 @@ class Intake:
             async with inlet.lock:
                 for _ in range(ROUNDS):
                     try:
-                        return await self._take(name, inlet, parcel, Claim(digest, digest) if digest else None)
+                        return await self._take(name, inlet, parcel, Claim(digest, digest) if digest else None, room)
                     except Diverged:
                         inlet.cursor = None
         finally:
             inlet.requests -= 1
+            self._settle(name, inlet)
         raise contended()
+
+    async def occupied(self, name: str) -> int:
+        inlet = self._inlets.setdefault(name, _Inlet())
+        async with inlet.lock:
+            return (await self._state(name, inlet)).occupied(inlet.newcomers)
 
     async def drain(self) -> None:
         """Wait until what was acknowledged is scored."""
         await asyncio.gather(*(inlet.scoring for inlet in self._inlets.values() if inlet.scoring))
 
-    async def _take(self, name: str, inlet: _Inlet, parcel: Parcel, claim: Claim | None) -> int:
+    async def _take(self, name: str, inlet: _Inlet, parcel: Parcel, claim: Claim | None, room: int | None) -> Taken:
         if inlet.cursor and inlet.is_behind:
             inlet.follow(await self._store.read(name, inlet.cursor))
             if inlet.is_behind:
                 raise Unavailable(f"Scoring is too far behind in the stream {name!r}.", "Send the samples again.")
-        admitted = await self._admit(name, inlet, parcel)
+        admitted = await self._admit(name, inlet, parcel, room)
+        if room == ASK_FIRST and admitted.wanted:
+            return Taken(wanted=admitted.wanted)
         if admitted.body:
             await self._append(name, inlet, Draft(secrets.token_hex(16), admitted.body, claim=claim))
             if admitted.newcomers:
                 inlet.newcomers |= admitted.newcomers
             inlet.has_news = True
             inlet.scoring = inlet.scoring or asyncio.create_task(self._score(name, inlet))
-        return admitted.refused
+        return Taken(admitted.refused)
 
-    async def _admit(self, name: str, inlet: _Inlet, parcel: Parcel) -> Admitted:
-        """This looks at a state that is being scored, so that senders need not wait for that."""
-        if not inlet.cursor or not (state := self._streams.held(name)):
-            state = await self._streams.ensure(name, TELEMETRY_CONFIG)
+    async def _state(self, name: str, inlet: _Inlet) -> StreamState:
+        """It may be being scored, so that senders need not wait for that."""
+        if not inlet.cursor or not (state := self._streams.residents.held(name)):
+            state = await self._streams.ensure(name, self.config)
             inlet.cursor, inlet.backlog, inlet.newcomers = state.cursor, deque(), frozenset()
-        room = state.room(inlet.newcomers)
-        return await self._workers.run(partial(admit_samples, parcel, now(), state.pipeline, inlet.newcomers, room))
+        if state.has_shards:  # It was deleted, and has begun again with them.
+            inlet.cursor = None
+            raise contended()
+        return state
+
+    async def _admit(self, name: str, inlet: _Inlet, parcel: Parcel, room: int | None) -> Admitted:
+        state = await self._state(name, inlet)
+        admit = partial(admit_samples, parcel, now(), state.pipeline, inlet.newcomers)
+        admitted = await self._workers.run(partial(admit, 0))
+        if not admitted.wanted or room == ASK_FIRST:
+            return admitted
+        occupied = state.occupied(inlet.newcomers)
+        wanted = min(admitted.wanted, state.pipeline.config.max_entities - occupied if room is None else room)
+        granted = self._streams.residents.promise(state, occupied - state.reachable_entities, wanted)
+        return await self._workers.run(partial(admit, granted)) if granted else admitted
 
     async def _append(self, name: str, inlet: _Inlet, draft: Draft) -> None:
         for _ in range(ROUNDS):
@@ -127,3 +161,9 @@ class Intake:
             log.exception("Could not score the samples of stream %r.", name)
         finally:
             inlet.scoring = None
+            self._settle(name, inlet)
+
+    def _settle(self, name: str, inlet: _Inlet) -> None:
+        """By now the state is charged for the new series itself."""
+        if not (inlet.requests or inlet.scoring) or not (inlet.newcomers or inlet.lock.locked()):
+            self._streams.residents.budget.promise(name, 0)

@@ -9,10 +9,18 @@ TELEMETRY_CONFIG = Config.read(
 """A fleet has thousands of chances a minute to look strange, so an incident takes evidence that is strong and lasts."""
 
 
-def declared_configs(file: ConfigFile) -> dict[str, Config]:
+SHARDS = 6
+"""In a store that replicas can share. One, two, three or six of them get equal parts."""
+
+
+def telemetry_config(is_shared: bool) -> Config:
+    return TELEMETRY_CONFIG.patched({"shards": SHARDS if is_shared else 1})
+
+
+def declared_configs(file: ConfigFile, of_telemetry: Config = TELEMETRY_CONFIG) -> dict[str, Config]:
     """Declaring one setting of a telemetry stream must not cost it the defaults that keep a fleet quiet."""
     telemetry = {"prometheus", "otlp", "influx", *(rule.stream for rule in file.rules)}
     return {
-        name: TELEMETRY_CONFIG.patched(settings) if name in telemetry else Config.read(settings)
+        name: of_telemetry.patched(settings) if name in telemetry else Config.read(settings)
         for name, settings in file.streams.items()
     }

@@ -28,11 +28,16 @@ class Parcel(NamedTuple):
     joining: Joining | None = None
     backfill: bool = False
 
+    def take(self, chosen: Bools) -> "Parcel":
+        return Parcel(self.samples.take(chosen), self.joining and self.joining.take(chosen), self.backfill)
+
 
 class Admitted(NamedTuple):
     body: bytes | None
     newcomers: frozenset[Labels]
     refused: int
+    wanted: int
+    """How many new series there were, with those that got no place."""
 
 
 def entity_labels(series: Sequence[Labels], config: Config) -> Sequence[Labels]:
@@ -59,7 +64,7 @@ def admit_samples(parcel: Parcel, arrived: int, pipeline: Pipeline, promised: Se
     series, series_of = _only(series, series_of[kept])
     entry = SamplesEntry(arrived, series, series_of, *columns, joining and joining.take(kept), backfill)
     body = pack(entry) if kept.any() else None
-    return Admitted(body, newcomers, int(np.count_nonzero(~kept & ~samples.stale)))
+    return Admitted(body, newcomers, int(np.count_nonzero(~kept & ~samples.stale)), len(unknown))
 
 
 def steps_of(entry: SamplesEntry, pipeline: Pipeline) -> Iterator[PointsEntry | EndEntry]:

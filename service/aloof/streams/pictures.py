@@ -13,12 +13,15 @@ from aloof.model.incidents import Incident
 from aloof.model.times import SECOND
 from aloof.pictures.chart import Chart, ChartQuery, chart_of, chart_of_trace
 from aloof.pictures.plane import plane_of
+from aloof.store.base import Store
 from aloof.streams.controls import entities_having
 from aloof.streams.entries import Chunk
 from aloof.streams.incidents import find_incident
 from aloof.streams.reading import opened
-from aloof.streams.runtime import Runtime
+from aloof.streams.service import Streams
+from aloof.streams.shards import stream_of
 from aloof.streams.state import StreamState
+from aloof.streams.workers import Workers
 
 CONTEXT = 150
 """The least points that are shown before an incident. Half as many follow it."""
@@ -33,8 +36,16 @@ def _entity_having(having: Labels, state: StreamState) -> Labels:
     return matching[0]
 
 
-async def chart(runtime: Runtime, name: str, having: Labels, query: ChartQuery, incident_id: str | None) -> bytes:
-    incident = (await find_incident(runtime.store, name, incident_id))[0] if incident_id else None
+async def chart(
+    streams: Streams,
+    store: Store,
+    workers: Workers,
+    log: str,
+    having: Labels,
+    query: ChartQuery,
+    incident_id: str | None,
+) -> bytes:
+    incident = (await find_incident(store, stream_of(log), incident_id))[0] if incident_id else None
     if incident:
         context = max(CONTEXT, incident.last_seq - incident.first_seq)
         last = incident.last_seq + context // 2 if incident.ending else query.last_seq
@@ -49,11 +60,11 @@ async def chart(runtime: Runtime, name: str, having: Labels, query: ChartQuery, 
         )
         return labels, max(first, query.first_seq), state.journals[labels].copy()
 
-    labels, first, history = await runtime.streams.inspect(name, copy)
+    labels, first, history = await streams.inspect(log, copy)
     runs: list[Run] = []
     for part in history:
         if not (isinstance(part, Chunk) and (part.next_seq <= first or part.first_seq > query.last_seq)):
-            runs += filter(None, [await opened(part, partial(runtime.store.fetch, name), runtime.workers)])
+            runs += filter(None, [await opened(part, partial(store.fetch, log), workers)])
 
     def draw() -> bytes:
         found = chart_of(labels, runs, replace(query, first_seq=first))
@@ -61,7 +72,7 @@ async def chart(runtime: Runtime, name: str, having: Labels, query: ChartQuery, 
             found = chart_of_trace(incident)
         return msgspec.json.encode(found)
 
-    return await runtime.workers.run(draw)
+    return await workers.run(draw)
 
 
 def _has_lost(incident: Incident, found: Chart, first: int) -> bool:
@@ -71,10 +82,10 @@ def _has_lost(incident: Incident, found: Chart, first: int) -> bool:
     return bool(incident.trace and (first >= incident.first_seq or not found.points))
 
 
-async def plane(runtime: Runtime, name: str, having: Labels) -> bytes:
+async def plane(streams: Streams, workers: Workers, log: str, having: Labels) -> bytes:
     def copy(state: StreamState) -> partial[Entity]:
         (entity,) = state.pipeline.awake([_entity_having(having, state)])
         return partial(Entity, entity.labels, state.pipeline.config, entity.state())
 
-    restored = await runtime.streams.inspect(name, copy)
-    return await runtime.workers.engine("rank", lambda: msgspec.json.encode(plane_of(restored().rank())))
+    restored = await streams.inspect(log, copy)
+    return await workers.engine("rank", lambda: msgspec.json.encode(plane_of(restored().rank())))

@@ -58,9 +58,8 @@ class _Stretch(NamedTuple):
     texts: Texts
 
 
-def plan_trial(state: StreamState, patch: object, having: Labels, with_results: bool) -> Trial:
+def plan_trial(proposed: Config, having: Labels, with_results: bool, state: StreamState) -> Trial:
     present = state.pipeline.config
-    proposed = present.patched(patch)
     require_fit_fields(state.pipeline.fields, proposed)
     if proposed.features.time != present.features.time:
         raise InvalidInput("A preview keeps the points' times.", "Leave this setting out.", field="features.time")
@@ -69,7 +68,8 @@ def plan_trial(state: StreamState, patch: object, having: Labels, with_results: 
     in_windows = sum(entity.members for entity in chosen)
     from_history, points = in_history >= in_windows, max(in_history, in_windows)
     most = limits.HISTORY_PAGE if with_results else limits.ROWS
-    if points > (most := min(most, limits.CELLS // max(1, len(state.pipeline.fields)))):
+    most = min(most, limits.CELLS // max(1, len(state.pipeline.fields)))
+    if points > (most := max(most // present.shards, min(most, present.history.size))):
         raise TooLarge(
             f"This preview would replay {points:,} points, and can replay {most:,}.",
             "Choose fewer entities, as with label=host=a.",

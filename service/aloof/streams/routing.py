@@ -14,10 +14,10 @@ from aloof.model.batch import Labels
 from aloof.model.matchers import read_selector
 from aloof.model.times import duration
 from aloof.streams.entries import Joining, Recipe
-from aloof.streams.gauges import PREFIX
 from aloof.streams.histograms import COUNT, SUM
 from aloof.streams.intake_entries import Parcel
 
+GAUGE_PREFIX = "aloof_entity_"
 CACHE_BYTES = 64 * 2**20
 _DROPPED, _UNMATCHED = -2, -1
 
@@ -72,7 +72,7 @@ class Router:
 
     def _way(self, labels: dict[str, str]) -> _Way:
         name = labels.get(NAME, "")
-        if name.startswith(PREFIX):  # Each of these would get gauges of its own, without end.
+        if name.startswith(GAUGE_PREFIX):  # Each of these would get gauges of its own, without end.
             return _Way(_DROPPED)
         for number, (rule, matchers) in enumerate(self._rules):
             if not all(matcher.accepts(labels) for matcher in matchers):

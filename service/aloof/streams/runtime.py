@@ -5,6 +5,7 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from time import monotonic, perf_counter
 from typing import cast
 
@@ -15,11 +16,15 @@ from aloof.notify.links import incident_url
 from aloof.settings import Settings
 from aloof.store.base import Retention, Store
 from aloof.store.open import open_store
+from aloof.store.redis.store import RedisStore
+from aloof.streams.budget import Budget, default_budget
 from aloof.streams.clock import now
 from aloof.streams.intake import Intake
-from aloof.streams.intake_defaults import declared_configs
+from aloof.streams.intake_defaults import declared_configs, telemetry_config
 from aloof.streams.routing import Router
 from aloof.streams.service import Streams
+from aloof.streams.spread import reads
+from aloof.streams.spread.calls import Spread
 from aloof.streams.workers import TimedStore, Workers
 from aloof.telemetry import Telemetry
 
@@ -41,13 +46,19 @@ class Runtime:
         self.store = cast(Store, TimedStore(store, self.telemetry))
         self.workers = Workers(self.telemetry)
         self.router = Router(settings.config.rules)
-        self.streams = Streams(self.store, self.workers, self.telemetry, declared_configs(settings.config))
-        self.intake = Intake(self.streams, self.store, self.workers)
+        bus = store.bus if isinstance(store, RedisStore) else None
+        of_telemetry = telemetry_config(is_shared=bus is not None)
+        declared = declared_configs(settings.config, of_telemetry)
+        self.budget = Budget(settings.memory_budget or default_budget(settings.workers))
+        self.streams = Streams(self.store, self.workers, self.telemetry, declared, self.budget, settings.max_streams)
+        self.intake = Intake(self.streams, self.store, self.workers, of_telemetry)
+        self.spread = Spread(self.streams, self.intake, self.store, self.workers, bus)
         self.own_url = ""
         """Set by the server that listens."""
         self._external_url = settings.external_url
         self._couriers = [
-            Courier(it, self.store, self.telemetry, self.streams.point, self._link) for it in self.config.receivers
+            Courier(it, self.store, self.telemetry, partial(reads.point, self.spread), self._link)
+            for it in self.config.receivers
         ]
         self.kernels_ready = threading.Event()
         self.stopping = False
@@ -67,13 +78,15 @@ class Runtime:
             raise
         log.info("Store: %s", self.store_description)
         await asyncio.gather(*(courier.start() for courier in self._couriers))
+        self.spread.peers.start()
         # A daemon, so that stopping need not wait for the compiler.
         threading.Thread(target=self._load_kernels, name="aloof-compiler", daemon=True).start()
         self._loops = [
             asyncio.create_task(_every(CHECK_SECONDS, self.check_store, "check the store")),
-            asyncio.create_task(_every(RELEASE_SECONDS, self.streams.release, "release idle streams")),
+            asyncio.create_task(_every(RELEASE_SECONDS, self.streams.residents.release, "release idle streams")),
             asyncio.create_task(_every(TICK_SECONDS, self._tick_due, "look for silences")),
             asyncio.create_task(self._sweep()),
+            asyncio.create_task(_every(CHECK_SECONDS, self._share, "share out the shards")),
             asyncio.create_task(_every(CHECK_SECONDS, self._declare, "apply the config file")),
         ]
 
@@ -84,11 +97,13 @@ class Runtime:
         await asyncio.wait(self._loops)
         await self.intake.drain()
         await asyncio.gather(*(courier.stop() for courier in self._couriers))
-        await self.streams.drain()
+        await self.spread.peers.stop()
+        await self.intake.drain()
+        await self.streams.residents.drain()
         # With a checkpoint at the end of each log, the next start, perhaps of another version, replays nothing.
         with _surviving("take the last checkpoints"):
-            await self.streams.release(everything=True)
-        await self.streams.drain()
+            await self.streams.residents.release(everything=True)
+        await self.streams.residents.drain()
         await self.store.close()
         self.workers.close()
 
@@ -117,6 +132,14 @@ class Runtime:
         self._listening_since = monotonic()
         self.kernels_ready.set()
 
+    async def _share(self) -> None:
+        peers = self.spread.peers
+        if self.kernels_ready.is_set() and not peers.is_scoring:
+            await peers.offer(True)
+        await self.streams.residents.make_room(self.spread.is_mine)
+        self.telemetry.replicas.set(len(peers))
+        self.telemetry.shards.set(len(self.streams.residents.shards()))
+
     async def _declare(self) -> None:
         if self.kernels_ready.is_set() and not self._store_fault:
             for name in list(self.streams.unapplied):
@@ -126,7 +149,7 @@ class Runtime:
     async def _tick_due(self) -> None:
         """The store knows when each stream is due, whether or not any process holds it."""
         if self.kernels_ready.is_set() and not self._store_fault:
-            for name in set(await self.store.due(now())) - self._ticking.keys():
+            for name in set(filter(self.spread.is_mine, await self.store.due(now()))) - self._ticking.keys():
                 self._ticking[name] = asyncio.create_task(self._tick(name))
 
     async def _tick(self, name: str) -> None:
@@ -140,7 +163,7 @@ class Runtime:
         while True:
             if self.kernels_ready.is_set():
                 with _surviving("sweep the store"):
-                    unfinished = set(await self.store.sweep())
+                    unfinished = set(filter(self.spread.is_mine, await self.store.sweep()))
                     for name in (unfinished if suspects is None else unfinished & suspects) - self._catching_up.keys():
                         self._catching_up[name] = asyncio.create_task(self._catch_up(name))
                     suspects = unfinished

@@ -50,7 +50,8 @@ class Shelf:
     """Only an entity that the last checkpoint is level with can rest. Whether it does changes no outcome."""
 
     def __init__(self, config: Config, blobs: Sequence[tuple[Labels, str]], fetch: Fetch) -> None:
-        self.pipeline = Pipeline(config, lambda resting: (stored.state for stored in self._read(resting)))
+        self.pipeline = Pipeline(config, self._recall)
+        self._resting = 0
         self.journals: dict[Labels, Journal] = {}
         self.blobs, self._fetch = dict(blobs), fetch
         self.points = 0
@@ -66,6 +67,16 @@ class Shelf:
             entity = Entity(labels, self.pipeline.config, stored.state)
             entities[labels] = entity.resting() if stored.heard < idle_since and len(self.blobs) > FETCHED else entity
             self.journals[labels] = Journal(stored.history, stored.latest, stored.heard, stored.ended)
+        self._resting = len(self.pipeline.resting(entities))
+
+    @property
+    def awake(self) -> int:
+        return len(self.pipeline.entities) - self._resting
+
+    def _recall(self, resting: Sequence[Labels]) -> Iterator[EntityState]:
+        for stored in self._read(resting):
+            self._resting -= 1
+            yield stored.state
 
     def _read(self, chosen: Sequence[Labels]) -> Iterator[StoredEntity]:
         for start in range(0, len(chosen), FETCHED):
@@ -97,7 +108,7 @@ class Shelf:
         return points >= min(max(1024, cost // 2), most)
 
     def remove(self, labels: Labels) -> None:
-        del self.pipeline.entities[labels]
+        self._resting -= not isinstance(self.pipeline.entities.pop(labels), Entity)
         self._orphans += [chunk.blob for chunk in self.journals.pop(labels).chunks]
         self._orphans += [self.blobs.pop(labels)] if labels in self.blobs else []
         self._changed.pop(labels, None)
@@ -122,6 +133,7 @@ class Shelf:
         for labels, entity in self.pipeline.entities.items():
             if isinstance(entity, Entity) and self.journals[labels].heard < idle_since and labels not in self._changed:
                 self.pipeline.entities[labels] = entity.resting()
+                self._resting += 1
 
 
 def _stored(state: Callable[[], EntityState], journal: Journal) -> StoredEntity:

@@ -26,6 +26,7 @@ from aloof.model.times import DAY, rfc3339
 from aloof.model.verdicts import OUTLIER, Crowd, Verdicts
 from aloof.store.base import Checkpoint, Cursor, Entry, Event, Outcome
 from aloof.streams import effects
+from aloof.streams.budget import entity_bytes
 from aloof.streams.census import Census
 from aloof.streams.clock import now
 from aloof.streams.effects import Effects
@@ -35,6 +36,7 @@ from aloof.streams.entries import (
     Control,
     EndEntry,
     FeedbackEntry,
+    FollowEntry,
     ForgetEntry,
     LogEntry,
     Manifest,
@@ -45,10 +47,12 @@ from aloof.streams.entries import (
     TickEntry,
 )
 from aloof.streams.expiry import Expiry
-from aloof.streams.intake_entries import steps_of
+from aloof.streams.intake_entries import COUNTER, GAUGE, steps_of
 from aloof.streams.joins import Joins
 from aloof.streams.journal import record_crowd
 from aloof.streams.ledger import FEEDBACK, Ledger
+from aloof.streams.misspelling import Makeup
+from aloof.streams.shards import LAYOUT, Layout, is_shard, stream_of
 from aloof.streams.shelf import Fetch, Shelf
 from aloof.streams.silences import Deadlines
 
@@ -68,8 +72,10 @@ def no_such_stream(name: str) -> NotFound:
 
 
 class StreamState:
-    def __init__(self, name: str, cursor: Cursor, manifest: Manifest | None, fetch: Fetch, idle_since: int = 0) -> None:
-        self.name, self.cursor = name, cursor
+    def __init__(self, log: str, cursor: Cursor, manifest: Manifest | None, fetch: Fetch, idle_since: int = 0) -> None:
+        self.log, self.name, self.cursor = log, stream_of(log), cursor
+        self.revision = manifest.revision if manifest else ""
+        """Of the config and the mutes."""
         self.origin = cursor
         """Of the checkpoint that this was restored from."""
         config = Config.stored(manifest.config if manifest else {})
@@ -84,6 +90,7 @@ class StreamState:
         self.deadlines, self._census = Deadlines(self.pipeline), Census(self.pipeline)
         self.joins = Joins(self.pipeline, manifest.joins if manifest else [])
         self._expiry = Expiry(self.pipeline, self.journals)
+        self._entity_bytes: tuple[object, int] = None, 0
 
     @property
     def exists(self) -> bool:
@@ -94,11 +101,39 @@ class StreamState:
         """Those that a point can still belong to. A change of `group_by` leaves the others as they were."""
         return self._census.totals.reachable
 
-    def room(self, promised: frozenset[Labels]) -> int:
-        """For more entities, beside some that may have come by now. It needs no lock."""
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.name, self.pipeline.config.shards, self.revision)
+
+    @property
+    def has_shards(self) -> bool:
+        """Whether this log only holds the settings for others."""
+        return self.pipeline.config.shards > 1 and not is_shard(self.log)
+
+    @property
+    def features(self) -> int:
+        fields = self.pipeline.fields
+        roles = [self._roles.of(key, field.role) for key, field in list(fields.items())]
+        return roles.count("feature") - (GAUGE[0] in fields and COUNTER[0] in fields)  # A series has one of the two.
+
+    def charge(self) -> int:
+        """Against the memory budget."""
+        if self._entity_bytes[0] != (basis := (len(self.pipeline.fields), self.revision)):
+            self._entity_bytes = basis, entity_bytes(self.pipeline.config, self.features)
+        return self.shelf.awake * self._entity_bytes[1]
+
+    def to_follow(self) -> FollowEntry:
+        return FollowEntry(self._settings, self.pipeline.mutes, self.revision)
+
+    def makeup(self) -> Makeup:
+        entities = self.pipeline.entities
+        return Makeup(dict(self.pipeline.fields), len(entities), self.reachable_entities, any(entities))
+
+    def occupied(self, promised: frozenset[Labels]) -> int:
+        """The places that entities take up, with some that may have come by now. It needs no lock."""
         entities = self.pipeline.entities
         taken = len(promised.union(entities)) if promised else len(entities)  # In one step, so none counts twice.
-        return self.pipeline.config.max_entities - taken + self._census.left_behind
+        return taken - self._census.left_behind
 
     def due(self) -> int | None:
         """When a tick may next find a silence, an overdue join, or entities to expire. Those wait, to go together."""
@@ -204,6 +239,10 @@ class StreamState:
             still_open = self.pipeline.entities[entry.labels].tracker.open_incident
             if name and (name in self._ledger.resolved or (still_open and still_open.id == name)):
                 notes[name + FEEDBACK] = feedback.encode()
+        if isinstance(entry, ConfigEntry | MutesEntry):
+            self.revision = self.cursor.chain
+            if self.has_shards:
+                notes[LAYOUT] = pack(self.layout)
         events = [self._stored(incident_event(self.name, it, {"seq": seq}, feedback)) for it, seq in done.changes]
         checkpoint = None if isinstance(entry, TickEntry | EndEntry) else self._checkpoint()
         outcome = Outcome(self.cursor, events, None, checkpoint, notes, self.due())
@@ -219,9 +258,12 @@ class StreamState:
         pipeline, done = self.pipeline, Effects([], [])
         match entry:
             case ConfigEntry():
-                done = effects.configure(pipeline, Config.stored(entry.config))
-                self._settings, self._roles = pipeline.config.model_dump(), Roles(pipeline.config)
-                self.deadlines, self._census = Deadlines(pipeline), Census(pipeline)
+                done = self._configure(Config.stored(entry.config))
+            case FollowEntry():
+                if (config := Config.stored(entry.config)) != pipeline.config:
+                    done = self._configure(config)
+                self._set_mutes(entry.mutes)
+                self.revision = entry.revision
             case MutesEntry():
                 self._set_mutes(entry.mutes)
             case TickEntry():
@@ -240,6 +282,12 @@ class StreamState:
                 done = effects.forget(pipeline, entry)
             case FeedbackEntry():
                 done = effects.take_feedback(pipeline, entry)
+        return done
+
+    def _configure(self, config: Config) -> Effects:
+        done = effects.configure(self.pipeline, config)
+        self._settings, self._roles = config.model_dump(), Roles(config)
+        self.deadlines, self._census = Deadlines(self.pipeline), Census(self.pipeline)
         return done
 
     def _set_mutes(self, mutes: list[Mute]) -> None:
@@ -271,7 +319,9 @@ class StreamState:
         blobs, drop = self.shelf.write(self.cursor.chain[:16])
         kept = self.pipeline.mutes, list(self._ledger.resolved), self._ledger.last_began
         entities, first = list(self.shelf.blobs.items()), self.pipeline.first_incident
-        manifest = Manifest(self._settings, self.pipeline.fields, entities, *kept, first, self.joins.state())
+        manifest = Manifest(
+            self._settings, self.pipeline.fields, entities, *kept, first, self.joins.state(), self.revision
+        )
         return Checkpoint(pack(manifest), blobs, drop)
 
     def summary(self) -> bytes:

@@ -24,6 +24,7 @@ from aloof.store.base import (
 from aloof.store.feed import Chunk, Mark, read_page
 from aloof.store.redis import scripts
 from aloof.store.redis.address import Address
+from aloof.store.redis.bus import Bus
 from aloof.store.redis.cluster import ClusterLink
 from aloof.store.redis.fitness import require_fit
 from aloof.store.redis.keys import (
@@ -49,6 +50,7 @@ class RedisStore:
         self.description = address.description
         self._retention, self._accept_data_loss = retention, accept_data_loss
         self._link = LINKS[address.topology](address)
+        self.bus = Bus(self._link)
         self._relays = [Relay(self._link, partition, retention) for partition in range(PARTITIONS)]
 
     async def check(self) -> None:
@@ -154,6 +156,15 @@ class RedisStore:
 
     async def summaries(self) -> dict[str, bytes]:
         return _by_name(await self._scan_partitions("HSCAN", "summaries"))
+
+    async def count_logs(self) -> int:
+        counts: list[int] = []
+
+        async def count(partition: int) -> None:
+            counts.append(await self._link.call("HLEN", partition_key(partition, "summaries")))
+
+        await _in_every_partition(count)
+        return sum(counts)
 
     async def sweep(self) -> list[str]:
         await _in_every_partition(lambda partition: self._relays[partition].flush())

@@ -65,6 +65,10 @@ class SqliteStore:
     async def summaries(self) -> dict[str, bytes]:
         return await self._worker.run(lambda db: dict(db.execute("SELECT name, summary FROM logs WHERE committed > 0")))
 
+    async def count_logs(self) -> int:
+        query = "SELECT count(*) FROM logs WHERE committed > 0"
+        return await self._worker.run(lambda db: int(db.execute(query).fetchone()[0]))
+
     async def sweep(self) -> list[str]:
         query = "SELECT name FROM logs WHERE committed < last ORDER BY name"
         return await self._worker.run(lambda db: [name for (name,) in db.execute(query)])

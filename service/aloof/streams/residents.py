@@ -1,0 +1,136 @@
+"""The logs that this process holds in memory: whose turn it is at each, and when each has to leave."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from aloof.engine.config import Config
+from aloof.model.errors import Unavailable
+from aloof.model.times import MINUTE, SECOND
+from aloof.streams.budget import Budget, entity_bytes
+from aloof.streams.clock import now
+from aloof.streams.entries import CheckpointEntry
+from aloof.streams.replica import Proposal, Replica, idle_since
+from aloof.streams.shards import is_shard, stream_of
+from aloof.streams.shelf import Shelf
+from aloof.streams.state import StreamState
+from aloof.streams.workers import Workers
+
+T = TypeVar("T")
+
+IN_USE = MINUTE
+"""A stream that has been idle for longer may have to leave memory for another."""
+WAITING_REQUESTS = 2_048
+
+
+class Residents:
+    def __init__(self, new_replica: Callable[[str], Replica], workers: Workers, budget: Budget) -> None:
+        self._new_replica, self._workers, self.budget = new_replica, workers, budget
+        self._replicas: dict[str, Replica] = {}
+        self._running: set[asyncio.Future[Any]] = set()
+
+    def held(self, name: str) -> StreamState | None:
+        """The stream if it is in memory. Without its lock, it may be changing."""
+        return self._replicas[name].state if name in self._replicas else None
+
+    async def locked(self, name: str, work: Callable[[Replica], Awaitable[T]], is_use: bool = True) -> T:
+        """Work on a stream in turn, and to the end even if the client hangs up."""
+
+        async def in_turn() -> T:
+            if name not in self._replicas:
+                self._replicas[name] = self._new_replica(name)
+            replica = self._replicas[name]
+            if replica.users >= WAITING_REQUESTS:
+                raise Unavailable(
+                    f"Too many requests are waiting for the stream {stream_of(name)!r}.", "Try again shortly."
+                )
+            replica.users += 1
+            try:
+                async with replica.lock:
+                    return await work(replica)
+            finally:
+                replica.users, replica.last_used = replica.users - 1, now() if is_use else replica.last_used
+                if not replica.lock.locked():
+                    self.budget.charge(name, replica.state.charge() if replica.state else 0)
+                if not replica.users and not (replica.state and replica.state.exists):
+                    del self._replicas[name]
+
+        task = asyncio.ensure_future(in_turn())
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return await asyncio.shield(task)
+
+    async def drain(self) -> None:
+        """Wait for what was accepted."""
+        while self._running:
+            await asyncio.wait(self._running)
+
+    async def release(self, everything: bool = False) -> None:
+        """Free the memory of idle streams and entities, after a checkpoint if they need one."""
+        idle = idle_since()
+
+        async def rest(replica: Replica) -> None:
+            await replica.submit(partial(_checkpointing, lambda shelf: shelf.holds_up_rest(idle)))
+            await self._workers.run(partial((await replica.current()).shelf.rest, idle))
+
+        works = {}
+        for name, replica in self._replicas.items():
+            if not replica.users and (everything or replica.last_used < idle):
+                works[name] = _release
+            elif replica.state and len(replica.state.journals) > 1:
+                works[name] = rest
+        await asyncio.gather(*(self.locked(name, work, is_use=False) for name, work in works.items()))
+
+    async def make_room(self, is_mine: Callable[[str], bool]) -> None:
+        """Let go of shards that have gone to other replicas, and of the least recently used streams over the budget."""
+        excess = self.budget.total - self.budget.most
+        if excess <= 0 and all(map(is_mine, self.shards())):
+            return
+        for name, replica in sorted(self._replicas.items(), key=lambda item: item[1].last_used):
+            if not is_mine(name) and not replica.users and replica.last_used < now() - 2 * SECOND:
+                # With no checkpoint, which would replace the blobs that the other replica is loading.
+                await self.locked(name, _forget, is_use=False)
+            elif excess > 0 and not replica.users:
+                excess -= self.budget.charged(name)
+                await self.locked(name, _release, is_use=False)
+
+    def shards(self) -> list[str]:
+        return list(filter(is_shard, self._replicas))
+
+    def promise(self, state: StreamState, uncounted: int, wanted: int) -> int:
+        """Hold memory for entities that the state does not count yet, and for as many more as fit. Returns those."""
+        size = entity_bytes(state.pipeline.config, state.features)
+        self.budget.promise(state.log, uncounted * size)
+        granted = max(0, min(wanted, (self.budget.most - self._in_use(wanted * size)) // size))
+        self.budget.promise(state.log, (uncounted + granted) * size)
+        return granted
+
+    def _in_use(self, wanted: int) -> int:
+        """What is charged. When room is short, that leaves out streams which can make way."""
+        if self.budget.total + wanted <= self.budget.most:
+            return self.budget.total
+        since = now() - IN_USE
+        idle = [name for name, it in list(self._replicas.items()) if not it.users and it.last_used <= since]
+        return self.budget.total - sum(map(self.budget.charged, idle))
+
+    def require_memory(self, state: StreamState, config: Config, features: int, newcomers: int) -> None:
+        more = max(state.shelf.awake + newcomers, 1) * entity_bytes(config, features) - state.charge()
+        if more > 0 and (wanted := self._in_use(more) + more) > self.budget.most:
+            raise self.budget.refusal(wanted)
+
+
+async def _release(replica: Replica) -> None:
+    with suppress(Unavailable):  # The log has it all. A checkpoint only spares a replay.
+        if replica.state:
+            await replica.submit(partial(_checkpointing, lambda shelf: shelf.is_behind))
+    replica.forget()
+
+
+async def _forget(replica: Replica) -> None:
+    replica.forget()
+
+
+async def _checkpointing(is_wanted: Callable[[Shelf], bool], state: StreamState) -> Proposal | bytes:
+    return Proposal(CheckpointEntry(), revises=False) if is_wanted(state.shelf) else b""

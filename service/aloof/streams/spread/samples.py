@@ -1,0 +1,93 @@
+"""Deals telemetry to the logs that hold its series."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from msgspec import Struct
+
+from aloof.engine.config import Config
+from aloof.formats.samples import Samples
+from aloof.model.arrays import Bools, Floats, Ints
+from aloof.model.batch import Labels
+from aloof.model.entity_replies import SamplesLoaded
+from aloof.streams.backfill import fresh_rows
+from aloof.streams.entries import Joining
+from aloof.streams.intake import ASK_FIRST, Taken
+from aloof.streams.intake_entries import Parcel, entity_labels
+from aloof.streams.routing import Routed, dropped
+from aloof.streams.shards import Layout, shard_of
+from aloof.streams.spread.calls import Spread, operation, together
+
+
+class _Share(Struct, array_like=True):
+    """A `Parcel` in a form that can be packed."""
+
+    labels: Sequence[Labels]
+    columns: tuple[Ints, Floats, Bools, Bools]
+    joining: Joining | None
+    backfill: bool
+
+    @classmethod
+    def of(cls, parcel: Parcel) -> "_Share":
+        samples, joining, backfill = parcel
+        return cls(samples.labels, (samples.times, samples.values, samples.counter, samples.stale), joining, backfill)
+
+
+@operation
+async def _take(spread: Spread, log: str, share: _Share, digest: str | None, room: int | None) -> Taken:
+    parcel = Parcel(Samples(share.labels, *share.columns), share.joining, share.backfill)
+    if not share.backfill:
+        return await spread.intake.take(log, parcel, digest, room)
+    fresh = await spread.streams.inspect(log, partial(fresh_rows, parcel.samples))
+    taken = await spread.intake.take(log, parcel.take(fresh), digest, room)
+    await spread.streams.catch_up(log)
+    return taken._replace(outdated=int((~fresh).sum()))
+
+
+@operation
+async def _occupied(spread: Spread, log: str) -> int:
+    return await spread.intake.occupied(log)
+
+
+async def take(spread: Spread, name: str, parcel: Parcel, digest: str | None) -> Taken:
+    if not len(parcel.samples):
+        return Taken()
+    state = spread.streams.residents.held(name)
+    if parcel.backfill or not (state and state.exists and state.layout.shards == 1):  # Else it need not wait its turn.
+        state = await spread.streams.ensure(name, spread.intake.config)
+    layout, config = state.layout, state.pipeline.config
+    if layout.shards == 1:
+        return await _take(spread, name, _Share.of(parcel), digest, None)
+    shares = await spread.workers.run(partial(_dealt, parcel, layout, config))
+
+    async def send(rooms: dict[str, int]) -> dict[str, Taken]:
+        answers = await together(spread.call(layout, log, _take, shares[log], digest, rooms[log]) for log in rooms)
+        return dict(zip(rooms, answers, strict=True))
+
+    taken = await send(dict.fromkeys(shares, ASK_FIRST))
+    if wanted := {log: answer.wanted for log, answer in taken.items() if answer.wanted}:
+        async with spread.admitting[name]:
+            room = max(config.max_entities - sum(await spread.each(layout, _occupied)), 0)
+            for log in wanted:
+                wanted[log] = min(wanted[log], room)
+                room -= wanted[log]
+            taken |= await send(wanted)
+    return Taken(*map(sum, zip(*taken.values(), strict=True)))
+
+
+async def load(spread: Spread, samples: Samples, routes: Sequence[Routed]) -> SamplesLoaded:
+    """As history. Only samples that are newer than their entities' points count, so a repeat loads nothing twice."""
+    skipped, accepted = samples.skipped + Counter(dropped=dropped(samples, routes)), 0
+    for name, parcel, _ in routes:
+        taken = await take(spread, name, parcel._replace(backfill=True), None)
+        accepted += len(parcel.samples) - taken.outdated - taken.refused
+        skipped += Counter(outdated=taken.outdated, too_many_series=taken.refused)
+    return SamplesLoaded(accepted, dict(skipped))
+
+
+def _dealt(parcel: Parcel, layout: Layout, config: Config) -> dict[str, _Share]:
+    homes = np.array([shard_of(labels, layout.shards) for labels in entity_labels(parcel.samples.labels, config)])
+    logs = layout.logs
+    return {logs[at]: _Share.of(parcel.take(homes == at)) for at in np.unique(homes).tolist()}
