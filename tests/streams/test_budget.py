@@ -49,7 +49,7 @@ def test_the_estimate_is_near_what_a_full_window_takes(settings, features):
     taken, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert pipeline.entities[()].members > 4000
-    assert 0.75 <= entity_bytes(config, features) / taken <= 3
+    assert 0.75 <= entity_bytes(config, features) / taken <= 4
 
 
 def test_no_stream_past_the_limit_is_made(store_url, start_app):

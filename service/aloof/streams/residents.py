@@ -102,6 +102,7 @@ class Residents:
     def promise(self, state: StreamState, uncounted: int, wanted: int) -> int:
         """Hold memory for entities that the state does not count yet, and for as many more as fit. Returns those."""
         size = entity_bytes(state.pipeline.config, state.features)
+        self.budget.charge(state.log, state.charge())
         self.budget.promise(state.log, uncounted * size)
         granted = max(0, min(wanted, (self.budget.most - self._in_use(wanted * size)) // size))
         self.budget.promise(state.log, (uncounted + granted) * size)
