@@ -54,7 +54,7 @@ def test_a_bad_body_changes_nothing(api):
         ('{"alerting": {"threshold": NaN}}', 422, "alerting.threshold"),
         ("[]", 422, None),
         ('{"kind": "\\ud800"}', 400, None),
-        pytest.param("[" * 100_000, 400, None, id="deep"),
+        pytest.param("[" * 100_000, 413, None, id="deep"),
         pytest.param(" " * (limits.CONFIG_BYTES + 1), 413, None, id="long"),
     ],
 )

@@ -85,7 +85,7 @@ def test_no_rows_make_an_empty_batch(body):
         ('{"cpu":\n 1,}', Unreadable, "trailing comma", {"line": 2}),
         ('{"cpu": 1}\n\n{"cpu"}', Unreadable, "JSON", {"row": 1, "line": 3}),
         ('{"cpu": 1, "host": "\\ud800"}', Unreadable, "JSON", {"line": 1}),
-        ("[" * 5000, Unreadable, "JSON", {"line": 1}),
+        ("[" * 5000, TooLarge, "32 levels", {}),
         ('a,b\n1,"x\ny"\n\n3\n', InvalidInput, "length is 1", {"row": 1, "line": 5}),
         ("a,b\n1,2\n1,2,3\n", InvalidInput, "length is 3", {"row": 1, "line": 3}),
         ("a,a\n1,2\n", InvalidInput, "Two columns", {"field": "a"}),

@@ -10,6 +10,7 @@ import click
 import yaml
 
 from aloof.cli.console import printable
+from aloof.model import limits
 
 KeyPath = tuple[str | int, ...]
 
@@ -42,7 +43,7 @@ class YamlFile:
             remedy = "Indent with spaces, and put quotes around text that has a colon or starts with a sign."
             self.refuse((), "This is not one valid YAML document.", remedy)
         except RecursionError:
-            self.refuse((), "The file is nested too deeply.", "Look for an alias that contains itself.")
+            self._refuse_nesting()
 
     def refuse(self, path: Sequence[str | int], cause: str, remedy: str, *, strange_key: bool = False) -> NoReturn:
         """A `strange_key` at the path's end may be a value that lost its colon, so it is shown only if it is a word."""
@@ -56,9 +57,15 @@ class YamlFile:
         message = f"{self._file}{place}: {keys + ': ' if keys else ''}{cause} {remedy}"
         raise click.ClickException(printable(message)) from None
 
+    def _refuse_nesting(self) -> NoReturn:
+        cause = f"The file is nested too deeply: more than {limits.NESTING} levels."
+        self.refuse((), cause, "Flatten it, or look for an alias that contains itself.")
+
     def _value(self, node: yaml.Node, path: KeyPath) -> object:
         if len(self._lines) > _MOST_VALUES:
             self.refuse((), f"The file has more than {_MOST_VALUES:,} values.", "Use fewer aliases.")
+        if len(path) >= limits.NESTING and isinstance(node, yaml.CollectionNode):
+            self._refuse_nesting()
         self._lines.setdefault(path, node.start_mark.line + 1)
         if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map"):
             self.refuse(path, "YAML tags are not read.", "Put quotes around text that starts with !.")

@@ -53,9 +53,11 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
     clock = WallClock(zone_table(config.timezone), arrived)
     times, unused_times = read_times(table, time_columns, clock, new_fields.keys())
     values, notation = _read_features(table, [column for column in features if column.key not in categories])
-    for at, column in enumerate(features if categories else ()):
-        if column.key in categories:
-            values = np.insert(values, at, list(map(code_of, categories[column.key])), axis=1)
+    if categories:
+        numbers = iter(values.T)
+        values = np.empty((len(table), len(features)))
+        for at, column in enumerate(features):
+            values[:, at] = list(map(code_of, categories[column.key])) if column.key in categories else next(numbers)
     for column in travelling + unused_times:
         carried[column.name] = read_carried(table, column, notation)
     if len(table) and not features:

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -74,6 +74,11 @@ def check_label_size(size: int) -> None:
         )
 
 
+def check_label_count(count: int) -> None:
+    if count > limits.CELLS:
+        raise TooLarge(f"Written out for each sample, there are over {limits.CELLS:,} labels.", "Send smaller batches.")
+
+
 def gathered(series: list[Series], times: list[int], values: Floats, stale: Bools, skipped: Counter[str]) -> Samples:
     """Leaves out, and counts, what cannot be scored."""
     check_count(len(series))
@@ -101,13 +106,20 @@ class Collector:
         self._times: list[int] = []
         self._values: list[float] = []
         self._stale: list[bool] = []
-        self._size = 0
+        self._size = self._labels = 0
+        self._known: dict[tuple[str, str], tuple[str, str]] = {}
 
-    def add(self, series: Series | None, time: int, value: float, stale: bool = False) -> None:
-        if series is None:
+    def add(
+        self, pairs: Collection[tuple[str, str]], counter: bool, time: int, value: float, stale: bool = False
+    ) -> None:
+        self._labels += len(pairs)
+        check_label_count(self._labels)
+        if (series := series_of(pairs, counter)) is None:
             self.skipped["bad_labels"] += 1
             check_count(self.skipped["bad_labels"])
             return
+        # A label that was sent once is held once, however many series have it.
+        series = Series(tuple(map(self._known.setdefault, series.labels, series.labels)), counter, series.size)
         self._series.append(series)
         self._times.append(time)
         self._values.append(value)

@@ -1,13 +1,14 @@
 """Expands a request's body, and never past the limit."""
 
-import gzip
-import io
 import zlib
 
 import cramjam
 
 from aloof.model import limits
 from aloof.model.errors import TooLarge, Unreadable, UnsupportedFormat
+
+_WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
+_PIECE = 4096  # At the end of each gzip member, zlib copies the rest of what it was given.
 
 
 def expand(body: bytes, encoding: str, known: tuple[str, ...]) -> bytes:
@@ -18,29 +19,27 @@ def expand(body: bytes, encoding: str, known: tuple[str, ...]) -> bytes:
         if encoding == "snappy":
             _check_size(cramjam.snappy.decompress_raw_len(body))
             return bytes(cramjam.snappy.decompress_raw(body))
-        if encoding == "gzip":
-            return _gunzipped(body)
-        if encoding == "deflate":
-            return _inflated(body)
-    except (cramjam.DecompressionError, OSError, EOFError, zlib.error) as failure:
+        if encoding in _WINDOW_BITS:
+            return _inflated(body, encoding)
+    except (cramjam.DecompressionError, EOFError, zlib.error) as failure:
         raise Unreadable(f"The body is not valid {encoding}: {failure}.", "Check the sender's compression.") from None
     return body
 
 
-def _gunzipped(body: bytes) -> bytes:
-    """Gzip's own note of the size cannot be trusted. Seeking counts the bytes and keeps none."""
-    with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
-        _check_size(file.seek(limits.EXPANDED_BYTES + 1))
-        file.rewind()
-        return file.read()  # gzip.decompress copies the rest of the body for each member.
-
-
-def _inflated(body: bytes) -> bytes:
-    stream = zlib.decompressobj()
-    _check_size(len(expanded := stream.decompress(body, limits.EXPANDED_BYTES + 1)))
-    if not stream.eof or stream.unused_data:
-        raise EOFError("it does not end where the compressed data does")
-    return expanded
+def _inflated(body: bytes, encoding: str) -> bytes:
+    """Gzip's own note of the size cannot be trusted, so the bytes are counted as they come."""
+    expanded, at = bytearray(), 0
+    while at < len(body):
+        if at and encoding != "gzip":
+            raise EOFError("it does not end where the compressed data does")
+        member = zlib.decompressobj(_WINDOW_BITS[encoding])
+        while not member.eof:
+            if not (piece := body[at : at + _PIECE]):
+                raise EOFError("it is cut short")
+            expanded += member.decompress(piece)
+            _check_size(len(expanded))
+            at += len(piece) - len(member.unused_data)
+    return bytes(expanded)
 
 
 def _check_size(size: int) -> None:

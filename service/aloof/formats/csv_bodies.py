@@ -17,6 +17,8 @@ def read_csv(text: str, options: ReadOptions) -> Table:
     # One endless line would be split before any row could be counted.
     if text.count(layout.separator) > 2 * limits.CELLS:
         raise TooLarge(f"The file holds more than {limits.CELLS:,} cells.", "Send smaller batches.")
+    if max(text.count("\n"), text.count("\r")) > 3 * limits.ROWS:  # With slack for blank lines, which are no rows.
+        raise TooLarge(f"The file has more than {limits.ROWS:,} rows, counting blank ones.", "Send smaller batches.")
     return next(csv_parts(io.StringIO(text, newline=""), layout, options, _one_row_too_many))
 
 

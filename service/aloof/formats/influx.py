@@ -2,7 +2,7 @@
 
 import re
 
-from aloof.formats.collecting import Collector, check_items, clipped, series_of
+from aloof.formats.collecting import Collector, check_items, clipped
 from aloof.formats.samples import NAME
 from aloof.model import limits
 from aloof.model.errors import InvalidInput
@@ -54,8 +54,8 @@ def _collect(collector: Collector, line: re.Match[str], time: int) -> None:
             collector.skipped["text"] += 1
             continue
         counter = field.endswith("_total") or field == "counter"
-        series = series_of([(NAME, f"{measurement}_{_unescaped(field)}"), *tags], counter)
-        collector.add(series, time, _TRUTHS[value] if value in _TRUTHS else float(value.rstrip("iu")))
+        pairs = [(NAME, f"{measurement}_{_unescaped(field)}"), *tags]
+        collector.add(pairs, counter, time, _TRUTHS[value] if value in _TRUTHS else float(value.rstrip("iu")))
 
 
 def _unescaped(text: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from jiter import from_json
 
 from aloof.formats.cells import excerpt
+from aloof.formats.nesting import is_too_deep, too_deep
 from aloof.formats.table import ReadOptions, Table, check_size, part_rows, ragged_row
 from aloof.model import limits
 from aloof.model.errors import InvalidInput, TooLarge, Unreadable
@@ -19,9 +20,9 @@ _COLUMNAR_EXAMPLE = 'Write {"columns": ["time", "cpu"], "rows": [[1772366400, 0.
 
 
 def read_json(text: str, options: ReadOptions) -> Table:
-    if is_ndjson(text):
-        return read_ndjson(text, options)
     _refuse_hopeless(text)
+    if is_ndjson(text):
+        return _from_lines(text, options)
     document = parse_json(text)
     if _is_columnar(document):
         return _from_rows(*_names_and_rows(document), options)
@@ -30,15 +31,23 @@ def read_json(text: str, options: ReadOptions) -> Table:
 
 def read_ndjson(text: str, options: ReadOptions) -> Table:
     _refuse_hopeless(text)
+    return _from_lines(text, options)
+
+
+def _from_lines(text: str, options: ReadOptions) -> Table:
     points: list[Any] = []
     lines: list[int] = []
+    names: set[str] = set()
     line, counted_to = 1, 0
     for found in _FILLED_LINE.finditer(text):
         line += text.count("\n", counted_to, found.start()) or text.count("\r", counted_to, found.start())
         counted_to = found.end()
-        points.append(parse_json(found[0], len(points), line))
+        points.append(point := parse_json(found[0], len(points), line))
         lines.append(line)
-        if len(points) > limits.ROWS:
+        if not isinstance(point, dict):
+            break
+        names.update(point)
+        if len(points) > limits.ROWS or len(names) > limits.FIELDS:
             break
     return _from_objects(points, options, lines)
 
@@ -88,8 +97,10 @@ def _object_parts(points: Iterable[Any], options: ReadOptions, lines: list[int] 
 
 
 def parse_json(text: str, row: int | None = None, line: int | None = None) -> Any:
+    if is_too_deep(encoded := text.encode()):
+        raise too_deep("The JSON", row, line)
     try:
-        return from_json(text.encode(), catch_duplicate_keys=True)
+        return from_json(encoded, catch_duplicate_keys=True)
     except ValueError as error:
         cause = str(error)
     if place := _PLACE.search(cause):

@@ -16,7 +16,8 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import (
     Metric,
 )
 
-from aloof.formats.collecting import Collector, WireItems, check_items, clipped, series_of
+from aloof.formats.collecting import Collector, WireItems, check_items, clipped
+from aloof.formats.nesting import is_too_deep, too_deep
 from aloof.formats.samples import NAME
 from aloof.model import limits
 from aloof.model.errors import Unreadable
@@ -32,11 +33,13 @@ def read_otlp(body: bytes, is_json: bool, arrived: int) -> Collector:
     try:
         if is_json:
             check_items(body.count(b"[") + body.count(b","))
+            if is_too_deep(body):
+                raise too_deep("The JSON")
             json_format.ParseDict(msgspec.json.decode(body or b"{}", type=dict), request, ignore_unknown_fields=True)
         else:
             _ITEMS.check(body)
             request.ParseFromString(body)
-    except (DecodeError, json_format.ParseError, ValueError, TypeError, RecursionError) as failure:
+    except (DecodeError, json_format.ParseError, ValueError, TypeError) as failure:
         cause = f"The body is not an OTLP metrics request: {str(failure)[:200].rstrip('.')}."
         raise Unreadable(cause, "Send an ExportMetricsServiceRequest of the stated Content-Type.") from None
     for resource in request.resource_metrics:
@@ -60,7 +63,8 @@ def _collect(collector: Collector, metric: Metric, shared: dict[str, str], arriv
     if kind == "exponential_histogram":
         collector.skipped["native_histogram"] += len(data.data_points)
         return
-    metric_name = metric.name[: limits.TEXT_LENGTH + 1]
+    if not (metric_name := metric.name[: limits.TEXT_LENGTH + 1]):
+        shared = {}  # Its samples are only counted.
     is_delta = getattr(data, "aggregation_temporality", None) == AGGREGATION_TEMPORALITY_DELTA
     for point in data.data_points:
         own = _labels(point.attributes)
@@ -70,9 +74,8 @@ def _collect(collector: Collector, metric: Metric, shared: dict[str, str], arriv
         seconds = (point.time_unix_nano - start) / 1e9 if is_delta and 0 < start < point.time_unix_nano else 1.0
         stale = bool(point.flags & DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK)
         for suffix, more, value, adds_up in _parts(kind, data, point):
-            pairs = (labels | more | {NAME: metric_name + suffix}).items()
-            series = series_of(pairs, adds_up and not is_delta) if metric_name else None
-            collector.add(series, time, value / seconds, stale)
+            pairs = (labels | more | {NAME: metric_name + suffix}).items() if metric_name else ()
+            collector.add(pairs, adds_up and not is_delta, time, value / seconds, stale)
 
 
 def _parts(kind: str, data: Any, point: Any) -> Iterator[Part]:
@@ -102,14 +105,17 @@ def _labels(attributes: Iterable[KeyValue]) -> dict[str, str]:
     return dict(clipped(texts.items()))
 
 
-def _plain(value: AnyValue) -> object:
+def _plain(value: AnyValue, depth: int = 0) -> object:
     match kind := value.WhichOneof("value"):
+        case "array_value" | "kvlist_value" if depth == limits.NESTING:
+            raise too_deep("An attribute")
         case None:
             return ""
         case "array_value":
-            return [_plain(each) for each in value.array_value.values]
+            return [_plain(each, depth + 1) for each in value.array_value.values]
         case "kvlist_value":
-            return {each.key: _plain(each.value) for each in sorted(value.kvlist_value.values, key=attrgetter("key"))}
+            entries = sorted(value.kvlist_value.values, key=attrgetter("key"))
+            return {each.key: _plain(each.value, depth + 1) for each in entries}
         case "bytes_value":
             return value.bytes_value.hex()
     return getattr(value, kind)

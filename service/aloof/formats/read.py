@@ -2,12 +2,12 @@
 
 import codecs
 from collections.abc import Callable
-from email.message import Message
 from functools import lru_cache
 
 from aloof.formats.cells import excerpt
 from aloof.formats.csv_bodies import read_csv
 from aloof.formats.json_bodies import read_json, read_ndjson
+from aloof.formats.media_types import split_content_type
 from aloof.formats.table import ReadOptions, Table
 from aloof.model import limits
 from aloof.model.errors import TooLarge, Unreadable, UnsupportedFormat
@@ -53,16 +53,14 @@ _READERS: dict[str, Reader] = {
 
 @lru_cache(maxsize=64)
 def _reader_and_charset(content_type: str) -> tuple[Reader, str]:
-    media_type = content_type.partition(";")[0].strip().lower()
+    media_type, parameters = split_content_type(content_type)
     if media_type not in _READERS:
         raise UnsupportedFormat(
             f"Points cannot be read from {excerpt(media_type)}.",
             "Send application/json, application/x-ndjson or text/csv.",
         )
-    header = Message()
-    header["Content-Type"] = content_type
     try:
-        charset = charset_named(header.get_content_charset("utf-8"))
+        charset = charset_named(parameters.get("charset", "utf-8"))
     except (LookupError, ValueError):
         raise UnsupportedFormat(f"The charset in {excerpt(content_type)} is unknown.", "Send UTF-8.") from None
     return _READERS[media_type], charset

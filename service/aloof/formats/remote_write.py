@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from email.message import Message
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from aloof.formats.collecting import MOST_LABELS, Series, WireItems, check_count, gathered, series_of
+from aloof.formats.media_types import split_content_type
 from aloof.formats.remote_write_schema import Label, Request1, Request2
 from aloof.formats.samples import COUNTER_SUFFIXES, NAME, Samples
+from aloof.model import limits
 from aloof.model.errors import Unreadable, UnsupportedFormat
 
 STALE_BITS = 0x7FF0000000000002
@@ -49,10 +50,9 @@ _known_2 = _KnownSeries(lambda sent: zip(sent[::2], sent[1::2], strict=True))
 
 
 def version_of(content_type: str) -> int:
-    header = Message()
-    header["content-type"] = content_type
-    version = _VERSIONS.get(str(header.get_param("proto", "prometheus.WriteRequest")))
-    if header.get_content_type() != "application/x-protobuf" or version is None:
+    media_type, parameters = split_content_type(content_type)
+    version = _VERSIONS.get(parameters.get("proto", "prometheus.WriteRequest"))
+    if media_type != "application/x-protobuf" or version is None:
         raise UnsupportedFormat(
             f"The Content-Type {content_type[:100]!r} is not remote write.",
             f"Use application/x-protobuf, with a proto of {' or '.join(_VERSIONS)}.",
@@ -68,7 +68,8 @@ def read_remote_write(body: bytes, version: int) -> tuple[Samples, int]:
             raise Unreadable(f"The body is not remote write {version}.0.", "Name its message in the Content-Type.")
         if version == 1:
             return _samples(request.timeseries, lambda sent: _known_1[tuple(sent.labels[:])]), 0
-        symbols = request.symbols[:]
+        # One that is too long still is, but costs little however many series use it.
+        symbols = [symbol[: limits.TEXT_LENGTH + 1] for symbol in request.symbols[:]]
         exemplars = sum([len(sent.exemplars) for sent in request.timeseries])
         return _samples(request.timeseries, lambda sent: _series_2(sent, symbols)), exemplars
     except DecodeError:
