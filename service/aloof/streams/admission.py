@@ -11,6 +11,7 @@ from aloof.model import limits
 from aloof.model.batch import Batch, Fields, field_key
 from aloof.model.errors import InvalidInput, TooLarge
 from aloof.model.roles import Roles
+from aloof.streams.widening import require_bearable_width
 
 SUSPECT_FROM = 100
 """How many values it takes to suspect a label."""
@@ -30,6 +31,7 @@ def admit(batch: Batch, pipeline: Pipeline, entities: int) -> int:
     if batch.new_fields:
         require_fit_fields(pipeline.fields | batch.new_fields, pipeline.config)
     pipeline.config.detector.check_values(batch)
+    require_bearable_width(batch, pipeline)
     newcomers = [at for at, labels in enumerate(batch.entities) if labels not in pipeline.entities]
     if not newcomers:
         return 0
@@ -63,8 +65,10 @@ def require_fit_fields(fields: Fields, config: Config) -> None:
         )
 
 
-def admit_for_scoring(batch: Batch, config: Config) -> None:
+def admit_for_scoring(batch: Batch, pipeline: Pipeline) -> None:
+    config = pipeline.config
     config.detector.check_values(batch)
+    require_bearable_width(batch, pipeline)
     if len(batch.entities) > config.max_entities:
         raise _too_many_entities(batch, config.max_entities, config)
 

@@ -115,8 +115,8 @@ def _compare(trial: Trial, stretches: list[_Stretch], now: int) -> Preview:
     def replay(config: Config, with_results: bool) -> Replay:
         if not trial.from_history:  # A window's counters are rates already.
             config = config.patched({"features": {"counters": []}})
-        admit_for_scoring(batch := replace(to_batch(table, trial.fields, config, now), times=times, past=flags), config)
-        pipeline = Pipeline(config)
+        batch = replace(to_batch(table, trial.fields, config, now), times=times, past=flags)
+        admit_for_scoring(batch, pipeline := Pipeline(config))
         for labels in batch.entities:
             start = replace(
                 EntityState.new(), seen=first_seqs.get(labels, 0), allowances=trial.allowances.get(labels, {})

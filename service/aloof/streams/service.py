@@ -104,7 +104,7 @@ class Streams:
 
     async def score(self, name: str, source: Table | Routed, explain: bool) -> bytes:
         def score(state: StreamState) -> bytes:
-            admit_for_scoring(batch := _batch(source, state, now(), explain), state.pipeline.config)
+            admit_for_scoring(batch := _batch(source, state, now(), explain), state.pipeline)
             return msgspec.json.encode(Results(results_of(batch, state.pipeline.score(batch))))
 
         return await self._read(name, lambda state: self._workers.engine("score", partial(score, state)))
