@@ -12,9 +12,9 @@ from tests.support.demo import Demo
 from tests.support.server import seen, wait_for
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
-def test_the_demo_is_live_ends_cleanly_and_leaves_nothing(stop, tmp_path):
-    with Demo(tmp_path) as demo:
+@pytest.mark.parametrize(("stop", "key"), [(signal.SIGINT, None), (signal.SIGHUP, "a-key-that-only-reads")])
+def test_the_demo_is_live_ends_cleanly_and_leaves_nothing(stop, key, tmp_path):
+    with Demo(tmp_path, key) as demo:
         before = seen(demo.http, "web")
         wait_for(lambda: seen(demo.http, "web") > before)
         assert list(demo.scratch.glob("*/aloof.db"))

@@ -69,8 +69,10 @@ def test_history_goes_quietly_and_once_to_the_entities_that_remote_write_feeds(
 ):
     monkeypatch.setattr(backfilling, "SAMPLES_A_REQUEST", 100)
     (file := tmp_path / "aloof.yaml").write_text("rules: [{join: [cpu, hits_total], stream: hosts}]")
-    with Server(sqlite_url, tmp_path, "--config", str(file)) as aloof:
-        first, again = (backfill("--prometheus", prometheus, "--url", aloof.url).output for _ in range(2))
+    with Server(sqlite_url, tmp_path, "--config", str(file), "--api-keys", "all,loader:write", key="all") as aloof:
+        options = "--prometheus", prometheus, "--url", aloof.url
+        assert "no API key" in backfill(*options).output
+        first, again = (backfill(*options, "--api-key", "loader").output for _ in range(2))
         assert first == "Skipped 1 sample: NaN or infinite.\nLoaded 1,200 samples.\n"
         assert "Skipped 1,200 samples: no newer" in again
         loaded = history(aloof.http, "prometheus")

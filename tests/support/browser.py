@@ -14,7 +14,8 @@ PREFIX = "/tools/aloof"
 @contextmanager
 def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        names = ["--host-resolver-rules=MAP *.example 127.0.0.1", "--no-proxy-server"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=names)
         yield browser
         browser.close()
 

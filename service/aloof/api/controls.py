@@ -2,11 +2,11 @@
 
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, ValidationError
 
 from aloof.api import openapi
-from aloof.api.requests import Having, Json, StreamName, labels_of, read_settings, runtime_of, time_of
+from aloof.api.requests import STRICT, Having, Json, StreamName, labels_of, read_settings, runtime_of, time_of
 from aloof.formats.cells import label_text
 from aloof.formats.times import LATEST
 from aloof.model import limits, replies
@@ -48,15 +48,7 @@ class Judging(Selection):
 Body = TypeVar("Body", bound=Selection)
 
 
-async def _refuse_unknown_parameters(request: Request) -> None:
-    """A misspelt filter would otherwise reach every entity."""
-    known = {parameter.alias for parameter in request.scope["route"].dependant.query_params}
-    for name in request.query_params:
-        if name not in known:
-            raise InvalidInput("There is no such parameter.", "Select entities as in label=host=a.", field=name[:80])
-
-
-router = APIRouter(prefix="/v1/streams/{name}", tags=["Control"], dependencies=[Depends(_refuse_unknown_parameters)])
+router = APIRouter(prefix="/v1/streams/{name}", tags=["Control"], dependencies=STRICT)
 _EFFECT, _MUTES = openapi.replying(replies.Effect), openapi.replying(replies.MuteList)
 
 

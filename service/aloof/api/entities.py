@@ -6,13 +6,13 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from aloof.api import openapi
 from aloof.api.incidents import After, Limit
-from aloof.api.requests import Having, Json, StreamName, labels_of, runtime_of
+from aloof.api.requests import STRICT, Having, Json, StreamName, labels_of, runtime_of
 from aloof.model.entity_replies import EntityInfo, EntityList
 from aloof.streams.spread import reads
 
 LONGEST_PAGE = 1_000
 
-router = APIRouter(prefix="/v1/streams/{name}/entities", tags=["Streams"])
+router = APIRouter(prefix="/v1/streams/{name}/entities", tags=["Streams"], dependencies=STRICT)
 
 
 @router.get("", responses=openapi.replying(EntityList))

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from aloof.api import openapi
-from aloof.api.requests import Json, runtime_of
+from aloof.api.requests import STRICT, Json, runtime_of
 from aloof.model import limits, replies
 from aloof.model.errors import Unavailable
 from aloof.store.base import EventPage
@@ -24,7 +24,7 @@ PAGE = 1000
 OfStream = Annotated[str | None, Query(description="Only the events of this stream.")]
 After = Annotated[str | None, Query(description="A cursor, or `now`. Default: from the oldest event kept.")]
 
-router = APIRouter(prefix="/v1/events", tags=["Events"])
+router = APIRouter(prefix="/v1/events", tags=["Events"], dependencies=STRICT)
 
 
 @router.get("", responses=openapi.replying(replies.EventList))

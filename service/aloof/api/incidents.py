@@ -6,7 +6,7 @@ import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from aloof.api import openapi
-from aloof.api.requests import Having, Json, StreamName, labels_of, runtime_of
+from aloof.api.requests import STRICT, Having, Json, StreamName, labels_of, runtime_of
 from aloof.formats.incidents import incident_info
 from aloof.model import limits, replies
 from aloof.streams.incidents import IncidentQuery, find_incident, list_incidents
@@ -15,7 +15,7 @@ Status = Annotated[Literal["open", "resolved"] | None, Query(description="Defaul
 After = Annotated[str | None, Query(description="A page's `next`.")]
 Limit = Annotated[int, Query(ge=1)]
 
-router = APIRouter(prefix="/v1", tags=["Incidents"])
+router = APIRouter(prefix="/v1", tags=["Incidents"], dependencies=STRICT)
 
 
 @router.get("/incidents", responses=openapi.replying(replies.IncidentList))

@@ -11,6 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 
 from aloof.api import openapi
+from aloof.api.guards.load import TICKET
 from aloof.api.protocols import (
     JSON,
     PROTOBUF,
@@ -127,9 +128,12 @@ async def _read(
     encoding = request.headers.get("content-encoding", encodings[-1]).strip().lower()
     sent = await read_bytes(request, limits.EXPANDED_BYTES, "Send smaller batches.")
 
+    body = await runtime_of(request).workers.run(partial(expand, sent, encoding, encodings))
+    request.scope[TICKET].hold(len(body))  # Before decoding multiplies it.
+
     def read() -> tuple[T, str]:
         digest = hashlib.sha256(f"{options} ".encode())
-        digest.update(body := expand(sent, encoding, encodings))
+        digest.update(body)
         return decode(body), digest.hexdigest()[:32]
 
     return await runtime_of(request).workers.run(read)

@@ -7,6 +7,8 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 
 from aloof.api.errors import MEDIA_TYPE
+from aloof.api.guards.rules import rule_for
+from aloof.api.protocols import REFUSED_AS
 from aloof.engine.config import Config
 from aloof.model.replies import Problem
 
@@ -123,6 +125,28 @@ def taking(shape: type[BaseModel], **examples: object) -> dict[str, Any]:
     return _request({"application/json": _body(shape.model_json_schema(), **examples)})
 
 
+_SCHEMES = {
+    "key": {"type": "http", "scheme": "bearer", "description": "An API key, if the service has any."},
+    "keyAsPassword": {"type": "http", "scheme": "basic", "description": "An API key as the password of any user."},
+}
+
+
+def _describe_guards(method: str, path: str, operation: dict[str, Any]) -> None:
+    if (needs := rule_for(method.upper(), path).needs) == "nothing":
+        return
+    reasons = {
+        "401": "No API key, or an unknown one.",
+        "403": f"The key lacks the scope `{needs}`, or the request comes from another site's page.",
+        "503": "Not available, or overloaded. Try again after `Retry-After`.",
+    }
+    content: dict[str, Any] = {media_type: {} for media_type in REFUSED_AS.get(path, ())}
+    if not content:
+        content = PROBLEMS[503]["content"]
+        reasons["429"] = "Over the rate limit. Try again after `Retry-After`."
+    operation["security"] = [{scheme: []} for scheme in _SCHEMES]
+    operation["responses"].update({status: {"description": why, "content": content} for status, why in reasons.items()})
+
+
 def add_schemas(app: FastAPI) -> None:
     describe = app.openapi
 
@@ -132,6 +156,10 @@ def add_schemas(app: FastAPI) -> None:
         schemas = description.setdefault("components", {}).setdefault("schemas", {})
         schemas.update(msgspec.json.schema_components(_shapes, ref_template=_REFERENCE)[1])
         schemas.update(config.pop("$defs"), Config=config)
+        description["components"]["securitySchemes"] = _SCHEMES
+        for path, operations in description["paths"].items():
+            for method, operation in operations.items():
+                _describe_guards(method, path, operation)
         return description
 
     app.openapi = with_schemas  # type: ignore[method-assign]

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 
 from aloof.api import openapi
 from aloof.api.requests import (
+    STRICT,
     DateOrder,
     Decimal,
     Having,
@@ -30,7 +31,7 @@ from aloof.streams.admission import admit
 from aloof.streams.clock import now
 from aloof.streams.spread import reads
 
-router = APIRouter(prefix="/v1", tags=["Pictures"])
+router = APIRouter(prefix="/v1", tags=["Pictures"], dependencies=STRICT)
 
 
 async def _chart_query(

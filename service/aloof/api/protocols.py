@@ -10,6 +10,7 @@ from aloof.api.errors import headers_for, problem_of, status_of
 from aloof.model.errors import AloofError
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
+REFUSED_AS = {"/api/v1/write": ("text/plain",), "/v1/metrics": (PROTOBUF, JSON), "/api/v2/write": (JSON,)}
 _STATUSES = {408: 503, 422: 400, 429: 503}
 """Senders drop a batch on 408, and Prometheus on 429 too. On 503 they all send it again."""
 _OTLP_CODES = {401: code_pb2.UNAUTHENTICATED, 403: code_pb2.PERMISSION_DENIED, 503: code_pb2.UNAVAILABLE}

@@ -5,7 +5,8 @@ import re
 from functools import partial
 from typing import Annotated, Literal
 
-from fastapi import Path, Query, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
+from fastapi.dependencies.models import Dependant
 
 from aloof.formats.json_bodies import parse_json
 from aloof.formats.read import read_table
@@ -41,6 +42,25 @@ class Json(Response):
     """JSON that is already encoded."""
 
     media_type = "application/json"
+
+
+def _parameters_of(dependant: Dependant) -> list[str]:
+    inner = (name for dependency in dependant.dependencies for name in _parameters_of(dependency))
+    return [*(parameter.alias for parameter in dependant.query_params), *inner]
+
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    known = _parameters_of(request.scope["route"].dependant)
+    for name in request.query_params:
+        if name not in known:
+            remedy = f"This route takes {', '.join(known) or 'none'}."
+            if "label" in known:
+                remedy += " Select entities as in label=host=a."
+            raise InvalidInput("There is no such parameter.", remedy, field=name[:80])
+
+
+STRICT = [Depends(_refuse_unknown_parameters)]
+"""For routes on which a misspelt filter would otherwise reach everything."""
 
 
 def runtime_of(request: Request) -> Runtime:

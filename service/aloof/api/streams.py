@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from aloof.api import openapi
 from aloof.api.requests import (
+    STRICT,
     DateOrder,
     Decimal,
     Explain,
@@ -63,32 +64,39 @@ async def score_points(
     return Json(await points.score(runtime_of(request).spread, name, table, explain))
 
 
-@router.put("/{name}", responses=openapi.replying(replies.StreamInfo, 200, 201), openapi_extra=openapi.CONFIG)
+@router.put(
+    "/{name}",
+    responses=openapi.replying(replies.StreamInfo, 200, 201),
+    openapi_extra=openapi.CONFIG,
+    dependencies=STRICT,
+)
 async def create_stream(request: Request, name: StreamName) -> Response:
     """Create a stream. The same config again changes nothing; another gets 409 once the stream has points."""
     stream, created = await settings.create(runtime_of(request).spread, name, Config.read(await read_settings(request)))
     return Json(stream, 201 if created else 200)
 
 
-@router.patch("/{name}", responses=openapi.replying(replies.StreamInfo), openapi_extra=openapi.CONFIG_PATCH)
+@router.patch(
+    "/{name}", responses=openapi.replying(replies.StreamInfo), openapi_extra=openapi.CONFIG_PATCH, dependencies=STRICT
+)
 async def change_stream(request: Request, name: StreamName) -> Response:
     """Change part of the config with a JSON merge patch, and keep the windows. `null` restores a default."""
     return Json(await settings.change(runtime_of(request).spread, name, await read_settings(request)))
 
 
-@router.get("", responses=openapi.replying(replies.StreamList))
+@router.get("", responses=openapi.replying(replies.StreamList), dependencies=STRICT)
 async def list_streams(request: Request) -> Response:
     """List the streams."""
     return Json(await settings.list_all(runtime_of(request).spread))
 
 
-@router.get("/{name}", responses=openapi.replying(replies.StreamInfo))
+@router.get("/{name}", responses=openapi.replying(replies.StreamInfo), dependencies=STRICT)
 async def show_stream(request: Request, name: StreamName) -> Response:
     """Show a stream's full config, its fields with their roles, and how far it has warmed up."""
     return Json(await settings.show(runtime_of(request).spread, name))
 
 
-@router.get("/{name}/ranking", responses=openapi.replying(replies.Ranked))
+@router.get("/{name}/ranking", responses=openapi.replying(replies.Ranked), dependencies=STRICT)
 async def rank_window(
     request: Request, name: StreamName, limit: Annotated[int, Query(ge=1)] = 100, having: Having = None
 ) -> Response:
@@ -98,13 +106,13 @@ async def rank_window(
     )
 
 
-@router.get("/{name}/diagnostics", responses=openapi.replying(Diagnostics))
+@router.get("/{name}/diagnostics", responses=openapi.replying(Diagnostics), dependencies=STRICT)
 async def diagnose_window(request: Request, name: StreamName, having: Having = None) -> Response:
     """Describe a window's data, and advise on the config. Of several entities, the fullest window is taken."""
     return Json(await reads.diagnostics(runtime_of(request).spread, name, labels_of(having)))
 
 
-@router.get("/{name}/history", responses=openapi.replying(replies.History))
+@router.get("/{name}/history", responses=openapi.replying(replies.History), dependencies=STRICT)
 async def read_history(
     request: Request,
     name: StreamName,
@@ -121,7 +129,7 @@ async def read_history(
     return Json(await reads.history(runtime_of(request).spread, name, labels_of(having), query))
 
 
-@router.delete("/{name}", status_code=204, responses=openapi.PROBLEMS)
+@router.delete("/{name}", status_code=204, responses=openapi.PROBLEMS, dependencies=STRICT)
 async def delete_stream(request: Request, name: StreamName) -> None:
     """Delete a stream with its windows and history. Its events stay."""
     await settings.delete(runtime_of(request).spread, name)

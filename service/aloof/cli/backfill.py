@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from aloof.cli.access import Discreet
+from aloof.client.transport import authorization
 from aloof.model.matchers import read_selector
 from aloof.model.times import DURATION_PATTERN, SECOND, duration
 from aloof.notify.config import check_url
@@ -34,9 +36,18 @@ def _label(text: str) -> str:
     return text
 
 
-@click.command()
+@click.command(cls=Discreet)
 @click.option("--prometheus", required=True, type=_url, metavar="URL", envvar="ALOOF_PROMETHEUS", show_envvar=True)
 @click.option("--url", default="http://127.0.0.1:8000", type=_url, metavar="URL", help="The running aloof.")
+@click.option(
+    "--api-key",
+    "headers",
+    type=authorization,
+    metavar="KEY",
+    envvar="ALOOF_API_KEY",
+    show_envvar=True,
+    help="A key of aloof's with the write scope. Prefer the variable: ps shows options.",
+)
 @click.option(
     "--match",
     multiple=True,

@@ -27,11 +27,19 @@ _ADVICE = {
 }
 
 
-def run(prometheus: str, url: str, match: Sequence[str], since: int, chunk: int, label: Sequence[str]) -> None:
+def run(
+    prometheus: str,
+    url: str,
+    match: Sequence[str],
+    since: int,
+    chunk: int,
+    label: Sequence[str],
+    headers: dict[str, str] | None,
+) -> None:
     end, loaded, skipped = time.time_ns() // 10**6, 0, Counter[str]()
     with (
         httpx.Client(base_url=prometheus, timeout=130) as theirs,
-        httpx.Client(base_url=url, timeout=300) as ours,
+        httpx.Client(base_url=url, timeout=300, headers=headers) as ours,
         progress_bar("Loading") as progress,
     ):
         source, service = Prometheus(theirs), Transport(ours, retries=8)

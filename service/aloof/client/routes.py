@@ -11,7 +11,7 @@ import msgspec
 
 from aloof.client.bodies import Points, bodies
 from aloof.client.errors import ClientError
-from aloof.client.transport import Transport
+from aloof.client.transport import Transport, authorization
 from aloof.diagnostics.report import Diagnostics
 from aloof.model import replies
 from aloof.model.entity_replies import EntityInfo, EntityList
@@ -48,7 +48,7 @@ class Client:
             raise ValueError("batch_size is at least 1.")
         http = httpx.Client(base_url=url, timeout=timeout, **httpx_options)
         if api_key:
-            http.headers["Authorization"] = f"Bearer {api_key.strip()}"
+            http.headers.update(authorization(api_key))
         self._transport, self._batch_size = Transport(http, retries), batch_size
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Requests, and when to repeat them."""
 
 import random
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -18,7 +19,14 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.25, 15.0
 LONGEST_RETRY_AFTER = 300.0
 """Told to wait longer, the client gives up."""
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.UnsupportedProtocol)
-_PASSING = {429, 502, 503, 504}
+_PASSING = {408, 429, 502, 503, 504}
+
+
+def authorization(api_key: str) -> dict[str, str]:
+    """Checked here, because the HTTP library's complaint about a header would quote it."""
+    if not re.fullmatch(r"[!-~]+", api_key := api_key.strip()):
+        raise ValueError("an API key is one word in ASCII")
+    return {"Authorization": f"Bearer {api_key}"}
 
 
 class Transport:

@@ -1,21 +1,23 @@
 // Chooses the page by the address's fragment, and keeps it live.
 
-import { labelsIn } from "./api.js";
+import { labelsIn, readEvents } from "./api.js";
 import { failure, fill, h } from "./dom.js";
 import { filePage, takeFile } from "./file.js";
 import { incidentPage } from "./incident.js";
+import { keyPage, storedKey, useKey } from "./key.js";
 import { overviewPage } from "./overview.js";
 import { dropOldPlots } from "./plots.js";
 import { streamPage } from "./stream.js";
 
 const REFRESH = 5000;
 const LEAST_PAUSE = 1000;
-const [main, live, trouble] = ["main", "#live", "#trouble"].map((it) => document.querySelector(it));
+const [main, live, trouble, forgetKey] = ["main", "#live", "#trouble", "#forget-key"].map((it) => document.querySelector(it));
 
-let page, events, timer, isRefreshing, refreshed = 0, heard = new Date();
+let page, events, timer, isRefreshing, needsKey = false, refreshed = 0, heard = new Date();
 const faults = { events: null, requests: null };
 
 function pageFor(fragment) {
+  if (needsKey) return keyPage();
   const [path, search] = fragment.slice(1).split(/\?(.*)/s);
   const [, first, name, , id] = path.split("/").map(decodeURIComponent);
   if (first === "file") return filePage();
@@ -24,7 +26,8 @@ function pageFor(fragment) {
 }
 
 function showConnection() {
-  const fault = faults.requests ?? faults.events;
+  const fault = needsKey ? null : (faults.requests ?? faults.events);
+  live.hidden = needsKey;
   live.textContent = fault ? "Not connected" : "Live";
   live.dataset.state = fault ? "lost" : "live";
   trouble.hidden = !fault;
@@ -61,23 +64,21 @@ function refreshSoon() {
   timer = setTimeout(refreshIfSeen, refreshed + LEAST_PAUSE - Date.now());
 }
 
-function follow() {
+async function follow() {
   // A browser has six connections to a host, over all its tabs.
-  events?.close();
-  if (document.hidden) return;
-  events = new EventSource("v1/events/stream?after=now");
-  events.onmessage = ({ data }) => (!page.stream || page.stream === JSON.parse(data).data.stream) && refreshSoon();
-  events.onopen = () => {
+  events?.abort();
+  if (document.hidden || needsKey) return;
+  const { signal } = (events = new AbortController());
+  const onOpen = () => {
     faults.events = null;
     refreshSoon();
   };
-  events.onerror = () => {
-    faults.events = "The connection to the service is lost.";
-    showConnection();
-    // A browser gives up for good on a proxy's error page.
-    events.close();
-    setTimeout(follow, 2 * LEAST_PAUSE);
-  };
+  const onEvent = ({ data }) => (!page.stream || page.stream === data.stream) && refreshSoon();
+  const error = await readEvents(signal, onOpen, onEvent).catch((error) => error);
+  if (signal.aborted) return;
+  faults.events = [403, 429, 503].includes(error?.status) ? error.message : "The connection to the service is lost.";
+  showConnection();
+  setTimeout(follow, 2 * LEAST_PAUSE);
 }
 
 function route() {
@@ -108,6 +109,15 @@ addEventListener("hashchange", () => {
   main.focus();
   scrollTo(0, 0);
 });
+addEventListener("keyneeded", () => {
+  if (needsKey) return;
+  needsKey = true;
+  events?.abort();
+  route();
+  page.focus();
+});
+forgetKey.hidden = !storedKey();
+forgetKey.addEventListener("click", () => useKey(null));
 document.addEventListener("visibilitychange", follow);
 addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {

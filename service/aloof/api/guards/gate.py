@@ -5,7 +5,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from aloof.api.errors import STRANGER
 from aloof.api.guards.callers import Callers, unknown
-from aloof.api.guards.load import Load, Ticket
+from aloof.api.guards.load import TICKET, Load, Ticket
 from aloof.api.guards.rules import Rule, rule_for
 from aloof.api.guards.sites import Headers, Sites
 from aloof.api.protocols import refusal
@@ -29,6 +29,7 @@ class Gate:
             return await _refusal(error, scope, headers)(scope, receive, send)
         if not ticket:
             return await self._app(scope, receive, send)
+        scope[TICKET] = ticket
         try:
             await self._app(scope, ticket.receive if _takes_body(scope) else receive, send)
         finally:

@@ -10,11 +10,14 @@ from aloof.model import limits
 from aloof.model.errors import Unavailable
 
 IN_FLIGHT: dict[Lane, int] = {"requests": 2048, "heavy jobs": 8, "event streams": 256, "scrapes": 16, "files": 256}
-BODY_BYTES_IN_FLIGHT = limits.BODY_BYTES
+BODY_BYTES_IN_FLIGHT = 96 * 2**20
+"""The largest body, and room for telemetry beside it."""
 SMALL_BODY = 16 * 2**10
 """Bodies up to this size are bounded by their number, so that a large upload does not shut them out."""
 PATIENCE_SECONDS = 15.0
 SLOWEST_BYTES_A_SECOND = 64 * 2**10
+TICKET = "aloof.ticket"
+"""Where the ASGI scope has the request's `Ticket`."""
 
 
 class Load:
@@ -39,10 +42,10 @@ class Ticket:
         load.places[lane] -= 1
 
     def hold(self, size: int) -> None:
-        """Counts the body as this large from now on. One that is alone always fits."""
+        """Counts the body as this large from now on."""
         if size > SMALL_BODY and size > self._held:
             others = self._load.body_bytes - self._held
-            if others and others + size > BODY_BYTES_IN_FLIGHT:
+            if others + size > BODY_BYTES_IN_FLIGHT:
                 raise _overloaded(f"{others / 2**20:.1f} MiB of other bodies")
             self._load.body_bytes, self._held = others + size, size
 
