@@ -35,7 +35,7 @@ def post_from_another_site(page, url):
     """Gives the status. The other site's page is only an error page of its server."""
     with Recorder() as other:
         page.goto(other.url.replace("127.0.0.1", "other.example"))
-        with page.expect_response(f"{url}/api/v2/write") as posted:
+        with page.expect_navigation() as posted:
             page.evaluate(FORM_POST, f"{url}/api/v2/write")
     return posted.value.status
 
@@ -60,7 +60,7 @@ def test_the_dashboard_asks_for_a_key_and_follows_events_with_it(browser, guarde
         )
         assert results(post(guarded.http, "web", {"x": 95}))[0]["alert"]
         wait_for(lambda: sorted(page.evaluate("heard")) == ["aloof.incident.opened", "aloof.outlier"])
-        page.get_by_role("link", name="Overview").click()
+        page.get_by_role("link", name="Overview").first.click()
         page.locator(".urgent .row").click()
         page.get_by_role("button", name="Mute").first.click()
         expect(page.get_by_role("alert")).to_contain_text("lacks the scope write")

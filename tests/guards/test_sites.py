@@ -12,10 +12,10 @@ MODES = {"loopback": {}, "anonymous": {"allow_anonymous": True}, "keys": {"api_k
 BROWSER = {"Accept-Language": "en"}
 
 
-def status(mode, method, headers, path="/v1/streams/web"):
+def status(mode, method, headers):
     gate = Gate(Response(), Settings("", external_url="https://ops.example/aloof", **MODES[mode]))
     client = TestClient(gate, "http://127.0.0.1:8000")
-    return client.request(method, path, headers=headers, auth=("", "key")).status_code
+    return client.request(method, "/v1/streams/web", headers=headers, auth=("", "key")).status_code
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -66,3 +66,7 @@ def test_a_name_that_another_site_may_point_here(host):
 )
 def test_anonymous_programs_use_any_name_and_browsers_a_private_one(headers):
     assert status("anonymous", "GET", headers) == 200
+
+
+def test_the_docs_cannot_be_framed(sqlite_api):
+    assert sqlite_api.get("/docs").headers["X-Frame-Options"] == "DENY"

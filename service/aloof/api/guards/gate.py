@@ -7,7 +7,7 @@ from aloof.api.errors import STRANGER
 from aloof.api.guards.callers import Callers, unknown
 from aloof.api.guards.load import TICKET, Load, Ticket
 from aloof.api.guards.rules import Rule, rule_for
-from aloof.api.guards.sites import Headers, Sites
+from aloof.api.guards.sites import Headers, Sites, unframed
 from aloof.api.protocols import refusal
 from aloof.model.errors import AloofError, Unauthorized
 from aloof.settings import Settings
@@ -30,6 +30,8 @@ class Gate:
         if not ticket:
             return await self._app(scope, receive, send)
         scope[TICKET] = ticket
+        if scope["path"] == "/docs":
+            send = unframed(send)
         try:
             await self._app(scope, ticket.receive if _takes_body(scope) else receive, send)
         finally:

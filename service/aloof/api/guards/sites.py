@@ -5,7 +5,7 @@ import socket
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from starlette.types import Scope
+from starlette.types import Message, Scope, Send
 
 from aloof.model.errors import Forbidden
 from aloof.settings import Settings, is_loopback
@@ -49,6 +49,17 @@ class Sites:
                 "The request comes from another site's page.",
                 "Call the API from a program. If this is the dashboard behind a proxy, set --external-url.",
             )
+
+
+def unframed(send: Send) -> Send:
+    """For a page with buttons, which another site could show in a frame and get its visitor to press."""
+
+    async def with_header(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message["headers"] = [*message["headers"], (b"x-frame-options", b"DENY")]
+        await send(message)
+
+    return with_header
 
 
 @lru_cache(maxsize=64)
