@@ -14,6 +14,11 @@ pytestmark = pytest.mark.anyio
 EMPTY = Snapshot(START, None, Tail([], 0))
 
 
+@pytest.fixture(params=["sqlite", "redis", "cluster", "sentinels"])
+def store_url(request):
+    return request.getfixturevalue(f"{request.param}_url")
+
+
 @pytest.fixture
 async def store(store_url):
     async with opened(store_url) as store:
@@ -332,6 +337,12 @@ async def test_incident_events_have_a_feed_that_other_events_cannot_crowd(store_
         assert [event for _, event in (await store.incident_events(page.next, 2)).events] == incidents[2:4]
         assert (await store.incident_events(start, 10)).missed == 2
         assert await numbers_after(store) == [48, 49, 2, 3, 4]
+
+
+async def test_an_announcement_is_published_once_for_each_name(store):
+    for name, event in zip("aab", numbered("a", range(3)), strict=True):
+        await store.announce(name, event)
+    assert await numbers_after(store) == [0, 2]
 
 
 async def test_only_the_holder_of_a_lease_saves_progress(store):

@@ -6,14 +6,16 @@ import pytest
 from redis.crc import key_slot
 
 from aloof.model.errors import Unavailable
-from aloof.store.base import Checkpoint, Diverged, Outcome, Retention
+from aloof.store.base import TRAIL_ENTRIES, Checkpoint, Diverged, Outcome, Retention, Trail
 from aloof.store.redis import keys, scripts
 from aloof.store.redis.link import Link
-from tests.store.helpers import START, add, busy_round, emit, numbered, numbers_after, opened
+from tests.store.helpers import START, add, add_many, busy_round, emit, numbered, numbers_after, opened
 
 pytestmark = pytest.mark.anyio
 
-LASTING_KEYS = {keys.FORMAT_KEY, *keys.EVENT_KEYS, keys.partition_key(keys.partition_of("a"), "relayed")}
+PUBLISHED = keys.published_key(keys.partition_of("a"))
+LASTING_KEYS = {keys.FORMAT_KEY, *keys.EVENT_KEYS, PUBLISHED}
+LASTING_KEYS |= {keys.partition_key(keys.partition_of("a"), part) for part in ("relayed", "deleted")}
 
 
 @pytest.fixture
@@ -57,7 +59,7 @@ def bulky(cursor) -> Outcome:
 
 @pytest.mark.parametrize("name", ["cpu", "", "{}", "{other}", "}{", "水"])
 def test_a_log_and_its_partition_share_one_slot(name):
-    together = (*keys.log_keys(name), *keys.outbox_keys(keys.partition_of(name)))
+    together = (*keys.history_keys(name), *keys.outbox_keys(keys.partition_of(name)))
     assert len({key_slot(key.encode()) for key in together}) == 1
     assert len({key_slot(key.encode()) for key in keys.EVENT_KEYS}) == 1
 
@@ -75,7 +77,7 @@ async def test_events_are_a_plain_redis_stream(store, admin):
 async def test_steady_use_keeps_a_steady_size_and_delete_leaves_nothing(redis_url, admin):
     def lengths():
         commands = {b"hash": admin.hlen, b"list": admin.llen, b"stream": admin.xlen, b"string": admin.strlen}
-        return {key: commands[admin.type(key)](key) for key in stored_keys(admin)}
+        return {key: commands[admin.type(key)](key) for key in stored_keys(admin) - {PUBLISHED}}
 
     async with opened(redis_url, retention=Retention(events=10, keys=5, reply_bytes=1000, set_aside=2)) as store:
         cursor, sizes = START, []
@@ -134,6 +136,53 @@ async def test_replicas_racing_in_one_partition_publish_each_event_once(store, r
 
     await asyncio.gather(*map(replica, logs))
     assert len(await numbers_after(store)) == 6 * 30
+
+
+@pytest.mark.parametrize("lost", ["the commits", "the taking", "the events", "both"])
+async def test_the_relay_goes_on_and_repeats_nothing_when_one_node_goes_back(store, redis_server, before, lost):
+    partition, go_back = keys.partition_key(keys.partition_of("a"), "*"), []
+
+    async def note(pattern):
+        go_back.append(redis_server.snapshot(pattern))
+
+    cursors = await add_many(store, "a", 5)
+    outcomes = [Outcome(cursor, numbered("a", [cursor.position])) for cursor in cursors]
+    await store.commit("a", outcomes[:1], b"")
+    if lost == "the taking":
+        before(scripts.TAKE, lambda: note(partition))
+    else:
+        await note({"the commits": partition, "the events": "aloof:{events}*", "both": "*"}[lost])
+    for count in (2, 3, 4):
+        await store.commit("a", outcomes[:count], b"")
+    go_back[0]()
+    await store.sweep()
+    await store.commit("a", outcomes, b"")
+    assert await numbers_after(store) == ([1, 5] if lost == "the events" else [1, 2, 3, 4, 5])
+
+
+async def test_a_parcel_that_is_made_again_does_not_take_unpublished_ones_with_it(store, redis_server, before):
+    other = next(name for name in map(str, range(1000)) if keys.partition_of(name) == keys.partition_of("a"))
+    again, fresh = [[Outcome(await add(store, log), numbered(log, [at]))] for at, log in enumerate(["a", other])]
+    go_back = redis_server.snapshot(keys.partition_key(keys.partition_of("a"), "*"))
+    await store.commit("a", again, b"")
+    go_back()
+    before(scripts.TAKE, die)
+    with pytest.raises(Unavailable):
+        await store.commit(other, fresh, b"")
+    await store.commit("a", again, b"")
+    assert await numbers_after(store) == [0, 1]
+
+
+async def test_the_trail_and_the_names_of_published_parcels_are_bounded(store, admin):
+    cursors = [await add(store, "a")]
+    while len(cursors) < TRAIL_ENTRIES + 50:
+        cursors += await asyncio.gather(*(add(store, "a", cursors[-1]) for _ in range(16)))
+    outcomes = [Outcome(it, numbered("a", [1] * (it.position < 1100))) for it in cursors[:-20]]
+    await store.commit("a", outcomes + [Outcome(it, checkpoint=Checkpoint(b"")) for it in cursors[-20:-10]], b"")
+    marks = "".join(cursor.chain[:8] for cursor in cursors[-TRAIL_ENTRIES:]).encode()
+    assert await store.trail("a") == Trail(len(cursors), marks, 0)
+    assert admin.hstrlen(keys.log_keys("a")[0], "trail") == len(marks)
+    assert (admin.zcard(PUBLISHED), len(await numbers_after(store))) == (scripts.REMEMBERED_NAMES, 1099)
 
 
 @pytest.mark.parametrize("ending", ["another commit", "set aside", "delete"])

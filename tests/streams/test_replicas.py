@@ -76,33 +76,19 @@ def test_a_request_whose_stream_is_deleted_under_it_is_not_acknowledged(apps, sc
     assert [point["id"] for point in history(slow, "web")] == ["new"]
 
 
-def snapshot(redis_server):
-    """Returns a function that takes Redis back to this moment, as a failover to a lagging replica does."""
-    with redis_server.client() as client:
-        dumps = {key: client.dump(key) for key in client.scan_iter()}
-
-    def go_back():
-        with redis_server.client() as client, client.pipeline() as transaction:
-            transaction.flushall()
-            for key, dump in dumps.items():
-                transaction.restore(key, 0, dump)
-            transaction.execute()
-
-    return go_back
-
-
 @pytest.mark.parametrize("lost", [10, 1500])
-def test_a_lost_tail_leaves_no_trace(apps, single, redis_server, lost):
+def test_a_lost_tail_leaves_no_trace_but_its_report(apps, single, redis_server, lost):
     first, second, _ = apps
     points = traffic(900)
     verdicts = unbroken(first, "web", LOF, points[:450])
-    go_back = snapshot(redis_server)
+    go_back = redis_server.snapshot()
     post(first, "web", traffic(lost, seed=9))
     go_back()
     verdicts += results(post(second, "web", points[450:700]))  # Takes the position of the lost entry.
     verdicts += results(post(first, "web", points[700:]))
     assert verdicts == unbroken(single, "web", LOF, points)
-    assert record(first, "web") == record(single, "web")
+    *readings, published = record(first, "web")
+    assert (*readings, [it for it in published if it["type"] != "aloof.store.rewound"]) == record(single, "web")
 
 
 def test_a_lost_commit_is_made_again_by_the_app_that_made_it(redis_url, redis_server, start_app, scorer):
@@ -112,7 +98,7 @@ def test_a_lost_commit_is_made_again_by_the_app_that_made_it(redis_url, redis_se
     with ThreadPoolExecutor() as pool:
         reply = pool.submit(post, app, "web", spike | {"id": "hold"}, "key")
         wait_for(lambda: scorer.held)
-        go_back = snapshot(redis_server)
+        go_back = redis_server.snapshot()
         scorer.go.set()
     published = events(app)
     assert published[-1]["data"]["id"] == "hold"

@@ -5,12 +5,14 @@ import signal
 import socket
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 import redis
 
 PATIENCE = 20.0
+DELETE_MATCHING = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('DEL', key) end"
 
 
 def free_port() -> int:
@@ -22,8 +24,9 @@ def free_port() -> int:
 class RedisServer:
     """Options are command-line words, such as `"--appendonly", "no"`, and override the defaults."""
 
-    def __init__(self, folder: Path, *options: str) -> None:
-        self.folder, self.options = folder, options
+    def __init__(self, folder: Path, *options: str, config: str | None = None) -> None:
+        """`config` is the text of a config file, which a sentinel needs."""
+        self.folder, self.options, self._config = folder, options, config
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self._process: subprocess.Popen[bytes] | None = None
@@ -36,6 +39,9 @@ class RedisServer:
         self.folder.mkdir(parents=True, exist_ok=True)
         output = self.folder / "redis.log"
         place = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(self.folder)]
+        if self._config is not None:
+            (self.folder / "redis.conf").write_text(self._config)
+            place.insert(0, str(self.folder / "redis.conf"))
         with output.open("ab") as sink:
             command = [program, *place, "--appendonly", "yes", "--save", "", *self.options]
             self._process = subprocess.Popen(command, stdout=sink, stderr=sink)
@@ -60,6 +66,20 @@ class RedisServer:
 
     def client(self) -> redis.Redis:
         return redis.Redis.from_url(self.url)
+
+    def snapshot(self, pattern: str = "*") -> Callable[[], None]:
+        """Returns a function that takes these keys back to this moment, as a failover to a lagging replica does."""
+        with self.client() as client:
+            dumps = {key: client.dump(key) for key in client.scan_iter(pattern)}
+
+        def go_back() -> None:
+            with self.client() as client, client.pipeline() as transaction:
+                transaction.eval(DELETE_MATCHING, 0, pattern)
+                for key, dump in dumps.items():
+                    transaction.restore(key, 0, dump)
+                transaction.execute()
+
+        return go_back
 
     def __enter__(self) -> Self:
         self.start()

@@ -18,6 +18,7 @@ OUTLIER = "aloof.outlier"
 OPENED = "aloof.incident.opened"
 RESOLVED = "aloof.incident.resolved"
 SET_ASIDE = "aloof.batch.set_aside"
+REWOUND = "aloof.store.rewound"
 GIVEN_UP = "aloof.delivery.given_up"
 
 
@@ -63,6 +64,10 @@ def incident_event(
 
 def set_aside_event(stream: str, position: int, now: int) -> CloudEvent:
     return _event(SET_ASIDE, stream, now, {"position": position})
+
+
+def rewound_event(stream: str, log: str, position: int, entries: int, now: int) -> CloudEvent:
+    return _event(REWOUND, stream, now, {"log": log, "position": position, "entries": entries})
 
 
 def given_up_event(

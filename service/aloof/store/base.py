@@ -15,6 +15,8 @@ from typing import NamedTuple, Protocol
 FORMAT_VERSION = 1
 INCIDENT_TYPES = "aloof.incident."
 """Events whose type starts so are also kept in a feed of their own, where no other events can crowd them out."""
+TRAIL_ENTRIES = 8192
+MARK_DIGITS = 8
 
 
 class Diverged(Exception):
@@ -45,6 +47,21 @@ class Tail(NamedTuple):
     """Every entry after the cursor that was asked for."""
     committed: int
     """The watermark: every position up to this one is committed."""
+
+
+@dataclass
+class Trail:
+    """Which entries a log has had of late, trimmed ones included. It tells a loss from a trim or a deletion."""
+
+    last: int
+    marks: bytearray
+    """The first `MARK_DIGITS` of the chains of up to `TRAIL_ENTRIES` entries, ending with the one at `last`."""
+    deleted: int
+    """Rises whenever a log of this name is deleted, and may fall back to 0 a day later."""
+
+    def mark_at(self, position: int) -> bytes | None:
+        end = len(self.marks) - (self.last - position) * MARK_DIGITS
+        return bytes(self.marks[end - MARK_DIGITS : end]) if 0 < end <= len(self.marks) else None
 
 
 class Claim(NamedTuple):
@@ -192,6 +209,12 @@ class Store(Protocol):
 
     async def delete(self, log: str) -> bool:
         """Remove the log and all that belongs to it but its events. False if there was none."""
+
+    async def trail(self, log: str) -> Trail | None:
+        """None from a store that can lose nothing while this process has it open."""
+
+    async def announce(self, name: str, event: Event) -> None:
+        """Publish an event that belongs to no entry, unless one was lately announced under the same name."""
 
     async def summaries(self) -> dict[str, bytes]:
         """The summary of every log that has committed an entry."""

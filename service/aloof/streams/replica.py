@@ -18,6 +18,7 @@ from aloof.streams.clock import now
 from aloof.streams.entries import ConfigEntry, LogEntry, Manifest
 from aloof.streams.state import Applied, StreamState
 from aloof.streams.tries import counted_try
+from aloof.streams.witness import Witness
 from aloof.streams.workers import Workers
 from aloof.telemetry import Telemetry
 
@@ -50,6 +51,7 @@ class Replica:
     ) -> None:
         self._name, self._store, self._workers, self._telemetry = name, store, workers, telemetry
         self._declared = declared
+        self.witness = Witness(name, store, telemetry)
         self.lock = asyncio.Lock()
         self.users = 0
         self.last_used = now()
@@ -105,7 +107,7 @@ class Replica:
             try:
                 appended = await self._store.append(self._name, cursor, draft)
             except Diverged:
-                self.forget()
+                await self._rebuild()
                 continue
             if appended.position is not None:
                 return await self._finish(state, appended.tail, appended.position)
@@ -124,7 +126,7 @@ class Replica:
         await self.current()
 
     async def _finish(self, state: StreamState, tail: Tail, position: int) -> bytes:
-        _, chain, epoch = tail.entries[position - state.cursor.position - 1].cursor
+        _, chain, epoch = cursor = tail.entries[position - state.cursor.position - 1].cursor
         self._awaited[chain] = None
         try:
             try:
@@ -133,7 +135,7 @@ class Replica:
                 # What was worked out may rest on entries that are gone.
                 worked_out, self._awaited[chain] = self._awaited[chain], None
                 origin = (await self._rebuild()).origin
-                if (origin.position > position or origin.chain == chain) and origin.epoch == epoch:
+                if origin.position >= position and origin.epoch == epoch and self.witness.vouches_for(cursor):
                     self._awaited[chain] = worked_out  # Quicker processes committed the entry, and trimmed it.
         finally:
             applied = self._awaited.pop(chain)
@@ -183,6 +185,8 @@ class Replica:
                 if fresh:
                     self._uncommitted.append(applied)
 
+        if not self.witness.see(entry.cursor for entry in entries):
+            raise Diverged
         if tail.committed < state.cursor.position - len(self._uncommitted):
             raise Diverged  # The store kept an entry and lost its commit, whose outcome is no longer held here.
         is_overtaken = False
@@ -221,6 +225,7 @@ class Replica:
 
     async def _rebuild(self) -> StreamState:
         for _ in range(ROUNDS):
+            await self.witness.review()
             self.forget()
             try:
                 self.state = await self._restore()
@@ -231,6 +236,8 @@ class Replica:
 
     async def _restore(self) -> StreamState:
         cursor, stored, (entries, committed) = await self._store.load(self._name)
+        if not self.witness.see([cursor]):
+            raise Diverged
         manifest = unpack(stored, Manifest) if stored else None
         store, name, loop = self._store, self._name, asyncio.get_running_loop()
 

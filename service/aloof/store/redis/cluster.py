@@ -10,9 +10,11 @@ from redis.exceptions import AskError, MovedError, TryAgainError
 
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.store.redis.address import Address, Place
-from aloof.store.redis.link import Link
+from aloof.store.redis.link import Link, all_of
 from aloof.store.redis.pipe import Pipe, Word, refuse_during
 from aloof.store.redis.scripts import Script
+
+Ranges = dict[tuple[int, int], dict[str, Any]]
 
 # Before each further try at a slot that is on the move: about 5 seconds in all.
 PAUSES = (0, 0, 0.005, 0.01, 0.02, 0.05, *[0.1] * 50)
@@ -35,26 +37,23 @@ class ClusterLink(Link):
         return await super().run(script, keys, *arguments, probe=probe)
 
     async def find_primaries(self) -> list[Pipe]:
+        primaries = await self._adopt(*await self._ask_around())
+        await all_of(map(_require_up, primaries))
+        return primaries
+
+    async def _ask_around(self) -> tuple[Ranges, Place]:
         faults: list[AloofError] = []
         for place in self._informants:
             try:
-                ranges = await self._ask(place)
+                await _require_up(self._pipe(place))
+                reply = await self._pipe(place).probe("CLUSTER", "SLOTS")
             except AloofError as fault:
                 faults.append(fault)
             else:
-                return await self._adopt(ranges, place)
+                return parse_cluster_slots(reply, current_host=place.host), place
         raise max(faults, key=lambda fault: isinstance(fault, UnfitStore))
 
-    async def _ask(self, place: Place) -> dict[tuple[int, int], dict[str, Any]]:
-        """A node that is cut off from the majority has an old map, but knows that it is cut off."""
-        pipe = self._pipe(place)
-        if b"cluster_state:ok" not in await pipe.probe("CLUSTER", "INFO"):
-            raise Unavailable(
-                f"Redis at {pipe.address.description} says that the cluster is down.", "Try again shortly."
-            )
-        return parse_cluster_slots(await self._pipe(place).probe("CLUSTER", "SLOTS"), current_host=place.host)
-
-    async def _adopt(self, ranges: dict[tuple[int, int], dict[str, Any]], informant: Place) -> list[Pipe]:
+    async def _adopt(self, ranges: Ranges, informant: Place) -> list[Pipe]:
         primaries: dict[Place, None] = {}
         for (first, last), nodes in ranges.items():
             primaries[place := Place(*nodes["primary"])] = None
@@ -96,6 +95,12 @@ class ClusterLink(Link):
 
     def _pipes(self) -> list[Pipe]:
         return list(self._open.values())
+
+
+async def _require_up(node: Pipe) -> None:
+    """A node that is cut off from the majority has an old map, but knows that it is cut off."""
+    if b"cluster_state:ok" not in await node.probe("CLUSTER", "INFO"):
+        raise Unavailable(f"Redis at {node.address.description} says that the cluster is down.", "Try again shortly.")
 
 
 def _encoded(word: Word) -> bytes:

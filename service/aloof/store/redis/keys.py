@@ -8,6 +8,7 @@ PARTITIONS = 64
 FORMAT_KEY = "aloof:format"
 EVENT_KEYS = ("aloof:{events}", "aloof:{events}:relay")
 INCIDENT_KEYS = ("aloof:{events}:incidents", "aloof:{events}:incidents:relay")
+ANNOUNCED_KEY = "aloof:{events}:announced"
 CHECK_CHANNEL = "aloof:{events}:check"
 
 # In the order in which lua/_log.lua names them.
@@ -41,6 +42,15 @@ def log_keys(log: str) -> tuple[str, ...]:
     partition = partition_of(log)
     parts = (*(f"{part}:{log}" for part in LOG_PARTS), *SHARED_PARTS)
     return tuple(partition_key(partition, part) for part in parts)
+
+
+def history_keys(log: str) -> tuple[str, ...]:
+    """For the scripts that also know of deletions."""
+    return (*log_keys(log), partition_key(partition_of(log), "deleted"))
+
+
+def published_key(partition: int) -> str:
+    return f"aloof:{{events}}:published:{partition:02}"
 
 
 def outbox_keys(partition: int) -> tuple[str, ...]:

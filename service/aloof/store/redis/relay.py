@@ -1,15 +1,18 @@
 """Moves events from a partition's outbox to the public stream, exactly once.
 
-The two lie in different slots, so it takes two steps. Publishing is a compare-and-set on the name of the partition's
-last published parcel, kept beside the stream; only then is the parcel taken out of the outbox. Whoever comes after a
-process that died between the steps fails the comparison, learns the name, and finishes the second step.
+The two lie in different slots, so it takes two steps: a parcel is published, and only then taken out of the outbox.
+Beside the stream are the names of the partition's newest published parcels. So whoever comes after a process that died
+between the steps skips them, as does whoever finds them in an outbox that a failover has taken back in time.
+
+Those names are bounded, and a process may stall for any time. So publishing is also a compare-and-set on the last name,
+and whoever fails it reads the outbox again. That is all it takes when a failover has taken the stream back instead.
 """
 
 import asyncio
 
 from aloof.store.base import INCIDENT_TYPES, Retention
 from aloof.store.redis import scripts
-from aloof.store.redis.keys import EVENT_KEYS, INCIDENT_KEYS, outbox_keys
+from aloof.store.redis.keys import EVENT_KEYS, INCIDENT_KEYS, outbox_keys, published_key
 from aloof.store.redis.link import Link, Word
 from aloof.store.redis.pieces import PARCEL_BYTES, open_parcel
 
@@ -31,15 +34,20 @@ class Relay:
                 self._last_run_done = self._runs_begun
 
     async def _run(self) -> None:
-        published, taken, waiting, parcels = await self._link.run(scripts.TAKE, self._keys, PARCEL_BYTES)
+        cursor, taken, waiting, parcels = await self._link.run(scripts.TAKE, self._keys, PARCEL_BYTES)
         goal = taken + waiting  # Other processes may keep the outbox from ever being empty.
         while parcels and taken < goal:
-            published = await self._publish(published, parcels)
-            _, taken, _, parcels = await self._link.run(scripts.TAKE, self._keys, PARCEL_BYTES, published)
+            unexpected = await self._publish(cursor, parcels)
+            published = [name for name, _ in parcels] if unexpected is None else []
+            cursor = published[-1] if published else unexpected
+            _, taken, _, parcels = await self._link.run(scripts.TAKE, self._keys, PARCEL_BYTES, *published)
 
-    async def _publish(self, previous: bytes, parcels: list[tuple[bytes, bytes]]) -> bytes:
-        words: list[Word] = [self._partition, previous, parcels[-1][0], self._retention.events]
+    async def _publish(self, cursor: bytes, parcels: list[tuple[bytes, bytes]]) -> bytes | None:
+        words: list[Word] = [self._partition, cursor, self._retention.events]
         words += [INCIDENT_TYPES, self._retention.incident_events]
-        words += (word for _, parcel in parcels for event in open_parcel(parcel) for word in event)
-        published: bytes = await self._link.run(scripts.PUBLISH, EVENT_KEYS + INCIDENT_KEYS, *words)
-        return published
+        for name, parcel in parcels:
+            events = open_parcel(parcel)
+            words += (name, len(events), *(word for event in events for word in event))
+        keys = (*EVENT_KEYS, *INCIDENT_KEYS, published_key(self._partition))
+        unexpected: bytes | None = await self._link.run(scripts.PUBLISH, keys, *words)
+        return unexpected

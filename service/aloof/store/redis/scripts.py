@@ -5,9 +5,20 @@ import re
 from importlib.resources import files
 from typing import NamedTuple
 
+from aloof.store.base import MARK_DIGITS, TRAIL_ENTRIES
+
 # What one call may carry or return, give or take one value. Redis serves nobody else while a script runs.
 CALL_BYTES = 2 * 2**20
 CALL_ITEMS = 500
+REMEMBERED_NAMES = 1000
+"""Of the parcels that a partition has published. No fewer than one call holds."""
+CONSTANTS = {
+    "CALL_BYTES": CALL_BYTES,
+    "CALL_ITEMS": CALL_ITEMS,
+    "MARK_DIGITS": MARK_DIGITS,
+    "REMEMBERED_NAMES": REMEMBERED_NAMES,
+    "TRAIL_ENTRIES": TRAIL_ENTRIES,
+}
 
 
 class Script(NamedTuple):
@@ -22,10 +33,12 @@ def _read(name: str) -> str:
 
 def _load(name: str) -> Script:
     shebang, _, body = _read(name).partition("\n")
-    source = f"{shebang}\nlocal CALL_BYTES, CALL_ITEMS = {CALL_BYTES}, {CALL_ITEMS}\n{body}".encode()
+    constants = " ".join(f"local {constant} = {value}" for constant, value in CONSTANTS.items())
+    source = f"{shebang}\n{constants}\n{body}".encode()
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest())
 
 
+ANNOUNCE = _load("announce")
 APPEND = _load("append")
 COMMIT = _load("commit")
 COUNT_PULSES = _load("count_pulses")
@@ -44,4 +57,5 @@ SCAN_EVENTS = _load("scan_events")
 SET_ASIDE = _load("set_aside")
 STAGE = _load("stage")
 TAKE = _load("take")
+TRAIL = _load("trail")
 WRITABLE = _load("writable")

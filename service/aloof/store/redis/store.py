@@ -20,6 +20,7 @@ from aloof.store.base import (
     Retention,
     Snapshot,
     Tail,
+    Trail,
 )
 from aloof.store.feed import Chunk, Mark, read_page
 from aloof.store.redis import scripts
@@ -28,15 +29,17 @@ from aloof.store.redis.bus import Bus
 from aloof.store.redis.cluster import ClusterLink
 from aloof.store.redis.fitness import require_fit
 from aloof.store.redis.keys import (
+    ANNOUNCED_KEY,
     EVENT_KEYS,
     INCIDENT_KEYS,
     PARTITIONS,
+    history_keys,
     log_keys,
     partition_key,
     partition_of,
     receiver_key,
 )
-from aloof.store.redis.link import Link, StandaloneLink, Word
+from aloof.store.redis.link import Link, StandaloneLink, Word, all_of
 from aloof.store.redis.pieces import Layout, Piece, load_words
 from aloof.store.redis.relay import Relay
 from aloof.store.redis.sentinel import SentinelLink
@@ -152,7 +155,14 @@ class RedisStore:
         await self._run(scripts.SET_ASIDE, log, *cursor, self._retention.set_aside)
 
     async def delete(self, log: str) -> bool:
-        return bool(await self._run(scripts.DELETE, log))
+        return bool(await self._link.run(scripts.DELETE, history_keys(log), log))
+
+    async def trail(self, log: str) -> Trail | None:
+        last, marks, deleted = await self._link.run(scripts.TRAIL, history_keys(log), log)
+        return Trail(last, bytearray(marks), deleted)
+
+    async def announce(self, name: str, event: Event) -> None:
+        await self._link.run(scripts.ANNOUNCE, (*EVENT_KEYS, ANNOUNCED_KEY), name, self._retention.events, *event)
 
     async def summaries(self) -> dict[str, bytes]:
         return _by_name(await self._scan_partitions("HSCAN", "summaries"))
@@ -232,9 +242,7 @@ class RedisStore:
 
 
 async def _in_every_partition(work: Callable[[int], Awaitable[None]]) -> None:
-    for failure in await asyncio.gather(*map(work, range(PARTITIONS)), return_exceptions=True):
-        if failure is not None:
-            raise failure
+    await all_of(map(work, range(PARTITIONS)))
 
 
 def _by_name(words: list[bytes]) -> dict[str, bytes]:

@@ -4,10 +4,22 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from aloof.store.base import Appended, Cursor, Draft, Event, EventPage, Outcome, Receipt, Retention, Snapshot, Tail
+from aloof.store.base import (
+    Appended,
+    Cursor,
+    Draft,
+    Event,
+    EventPage,
+    Outcome,
+    Receipt,
+    Retention,
+    Snapshot,
+    Tail,
+    Trail,
+)
 from aloof.store.feed import Chunk, Mark, read_page
 from aloof.store.sqlite import receivers
-from aloof.store.sqlite.events import Feed, scan
+from aloof.store.sqlite.events import Feed, publish, scan
 from aloof.store.sqlite.log import Log
 from aloof.store.sqlite.worker import Result, Worker
 
@@ -18,6 +30,7 @@ class SqliteStore:
         self._retention = retention
         self._worker = Worker(path)
         self._triers: dict[str, dict[str, int]] = {}  # A token does not outlive the one process that has the file.
+        self._announced: set[str] = set()
 
     async def check(self) -> None:
         await self._worker.open()
@@ -61,6 +74,14 @@ class SqliteStore:
 
     async def delete(self, log: str) -> bool:
         return await self._on(log, Log.delete)
+
+    async def trail(self, log: str) -> Trail | None:
+        return None
+
+    async def announce(self, name: str, event: Event) -> None:
+        if name not in self._announced:
+            await self._worker.run(lambda db: publish(db, [event], self._retention))
+            self._announced.add(name)
 
     async def summaries(self) -> dict[str, bytes]:
         return await self._worker.run(lambda db: dict(db.execute("SELECT name, summary FROM logs WHERE committed > 0")))

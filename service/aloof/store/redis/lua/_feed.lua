@@ -10,13 +10,14 @@ end
 
 local function newest_id(feed) return string.format('%.0f-%.0f', feed.time, feed.number) end
 
--- Adds the events that end ARGV, three words each, if their type starts with the prefix.
-local function publish(feed, from, prefix, kept)
+-- Adds the events that end a list, three words each, if their type starts with the prefix.
+local function publish(feed, words, from, prefix, kept)
   local before = feed.number
-  for at = from, #ARGV, 3 do
-    if string.sub(ARGV[at + 1], 1, #prefix) == prefix then
+  for at = from, #words, 3 do
+    if string.sub(words[at + 1], 1, #prefix) == prefix then
       feed.time, feed.number = math.max(feed.time, now), feed.number + 1
-      redis.call('XADD', feed.stream, newest_id(feed), 'stream', ARGV[at], 'type', ARGV[at + 1], 'event', ARGV[at + 2])
+      local stream, kind, body = unpack(words, at, at + 2)
+      redis.call('XADD', feed.stream, newest_id(feed), 'stream', stream, 'type', kind, 'event', body)
     end
   end
   if feed.number == before then return end

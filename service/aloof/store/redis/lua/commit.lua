@@ -2,6 +2,7 @@
 -- Applies the outcomes that lie past the watermark, and returns how many. pieces.py lays out the arguments.
 --include _log
 --include _staging
+--include _trail
 local last, first = next_cursor(), next_number()
 if not may_commit(first, last) then return false end
 if last.position <= log.committed then return 0 end
@@ -66,6 +67,7 @@ for _, name in ipairs(unnoted) do redis.call('HDEL', NOTES, name) end
 if due == '' then redis.call('ZREM', DUE, log.name) else redis.call('ZADD', DUE, due, log.name) end
 
 if checkpoint > log.checkpoint then
+  redis.call('HSET', LOG, 'trail', trail_through(base))
   redis.call('HSET', LOG, 'checkpoint', checkpoint, 'state', state, 'base', base, 'base_chain', chain_at(base))
   redis.call('LTRIM', HEADS, index_of(base + 1), -1)
   redis.call('LTRIM', BODIES, index_of(base + 1), -1)

@@ -1,12 +1,23 @@
 #!lua flags=allow-oom
--- Adds events to the public streams, unless another relay has moved this partition's cursor. Returns that cursor.
+-- Adds the events of parcels that are not yet published to the public streams, and returns nil. If the partition's
+-- cursor is not the one expected, it returns that cursor instead. Each parcel is a name, a count, and so many events.
 --include _feed
-local EVENTS, RELAY, INCIDENTS, INCIDENTS_STATE = unpack(KEYS)
-local partition, expected, last_parcel, events_kept, incident_types, incidents_kept = unpack(ARGV, 1, 6)
-local published = redis.call('HGET', RELAY, partition) or ''
-if published ~= expected then return published end
+--include _once
+local EVENTS, RELAY, INCIDENTS, INCIDENTS_STATE, PUBLISHED = unpack(KEYS)
+local partition, expected, events_kept, incident_types, incidents_kept = unpack(ARGV, 1, 5)
+local cursor = redis.call('HGET', RELAY, partition) or ''
+if cursor ~= expected then return cursor end
 
-publish(open_feed(EVENTS, RELAY), 7, '', events_kept)
-publish(open_feed(INCIDENTS, INCIDENTS_STATE), 7, incident_types, incidents_kept)
-redis.call('HSET', RELAY, partition, last_parcel)
-return last_parcel
+local words, at = {}, 6
+while at <= #ARGV do
+  local last = at + 1 + 3 * ARGV[at + 1]
+  cursor = ARGV[at]
+  if is_new(PUBLISHED, cursor) then
+    for word = at + 2, last do words[#words + 1] = ARGV[word] end
+  end
+  at = last + 1
+end
+publish(open_feed(EVENTS, RELAY), words, 1, '', events_kept)
+publish(open_feed(INCIDENTS, INCIDENTS_STATE), words, 1, incident_types, incidents_kept)
+redis.call('HSET', RELAY, partition, cursor)
+return false

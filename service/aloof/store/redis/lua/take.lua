@@ -1,15 +1,15 @@
 #!lua flags=allow-oom
--- Takes parcels out of an outbox, through the one known to be published, if given. Returns the name of the last one
--- ever taken, how many have been, how many wait, and the first of those.
+-- Takes the parcels that are named as published from the front of an outbox. Returns the name of the last one ever
+-- taken, how many have been, how many wait, and the first of those.
 local OUTBOX, PARCELS, RELAYED = unpack(KEYS)
-local most_bytes, published = tonumber(ARGV[1]), ARGV[2]
+local most_bytes, is_published = tonumber(ARGV[1]), {}
+for at = 2, #ARGV do is_published[ARGV[at]] = true end
 
--- The stream is never more than one call ahead of the outbox.
-local index = published and redis.call('LPOS', OUTBOX, published, 'MAXLEN', CALL_ITEMS)
-if index then
-  redis.call('HDEL', PARCELS, unpack(redis.call('LPOP', OUTBOX, index + 1)))
-  redis.call('HSET', RELAYED, 'last', published)
-  redis.call('HINCRBY', RELAYED, 'count', index + 1)
+while #ARGV > 1 and is_published[redis.call('LINDEX', OUTBOX, 0)] do
+  local name = redis.call('LPOP', OUTBOX)
+  redis.call('HDEL', PARCELS, name)
+  redis.call('HSET', RELAYED, 'last', name)
+  redis.call('HINCRBY', RELAYED, 'count', 1)
 end
 
 local parcels, bytes = {}, 0
