@@ -2,13 +2,18 @@
 
 import asyncio
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from aloof.config_file import ConfigFile, Gauges
+from aloof.model.times import DAY
 from aloof.store.open import open_store
+from aloof.streams.budget import entity_bytes
+from aloof.streams.clock import now
+from aloof.streams.intake_defaults import TELEMETRY_CONFIG
 from aloof.streams.spread import peers
 from aloof.streams.spread.placement import scorer_of
 from tests.support.remote_write import scrapes, write
@@ -209,3 +214,70 @@ async def test_calls_carry_more_than_redis_lets_a_listener_lag_and_end_when_the_
     for peer in both:
         await peer.stop()
     await stores[0].close()
+
+
+def test_a_page_of_history_may_end_where_a_shard_does(replicas):
+    write(http := replicas[0], scrape(0, 2))
+    whole = pages(http, "history", "results")
+    assert len(whole) == 2 * HOSTS
+    assert pages(http, "history", "results", limit=2) == whole
+
+
+def test_a_full_budget_refuses_only_a_config_that_takes_more(redis_url, start_app):
+    http = start_app(redis_url, memory_budget=HOSTS * entity_bytes(TELEMETRY_CONFIG, 1))
+    assert write(http, scrape(0, 2)).status_code == 204
+    config = http.get(STREAM).json()["config"]
+    assert http.put(STREAM, json=config).status_code == 200
+    assert http.patch(STREAM, json={"alerting": {"sensitivity": 2}}).status_code == 200
+    assert http.patch(STREAM, json={"window": {"size": 500}}).status_code == 200
+    problem(http.patch(STREAM, json={"window": {"size": 2 * config["window"]["size"]}}), 413)
+    assert http.patch(STREAM, json={"window": config["window"]}).status_code == 200
+
+
+def test_mutes_that_ended_long_ago_make_way(redis_url, start_app, monkeypatch):
+    write(http := start_app(redis_url), scrape(0, 2))
+    with monkeypatch.context() as past:
+        past.setattr("aloof.api.controls.now", lambda: now() - 2 * DAY)
+        assert http.post(f"{STREAM}/mute", json={"from": 1_700_000_000, "to": 1_700_000_100}).status_code == 200
+    assert len(http.post(f"{STREAM}/mute", json={"duration": "1h"}).json()["mutes"]) == 1
+
+
+def test_samples_that_meet_a_delete_are_asked_for_again(redis_url, start_app, monkeypatch):
+    http = start_app(redis_url)
+    streams = http.app.state.runtime.streams
+    ensure = streams.ensure
+
+    async def ensure_and_delete(name, config):
+        state = await ensure(name, config)
+        await streams.delete(name)
+        return state
+
+    with monkeypatch.context() as racing:
+        racing.setattr(streams, "ensure", ensure_and_delete)
+        assert write(http, scrape(0, 2)).status_code == 503
+    assert write(http, scrape(0, 2)).status_code == 204
+    assert seen(http, "prometheus") == 2 * HOSTS
+
+
+@pytest.mark.anyio
+async def test_a_call_ends_if_its_reply_came_while_the_caller_was_reconnecting(redis_url, redis_server):
+    async def serve(request):
+        return request
+
+    stores = [open_store(redis_url) for _ in range(2)]
+    caller, callee = both = [peers.Peers(store.bus, serve) for store in stores]
+    redis, listeners = redis_server.client(), []
+    for store, peer in zip(stores, both, strict=True):
+        await store.check()
+        peer.start()
+        await peer.met.wait()
+        listeners = listeners or redis.client_list(_type="pubsub")
+    redis.client_kill_filter(_id=listeners[0]["id"])
+    async with asyncio.timeout(30):
+        while caller._life < 2:
+            with suppress(peers.Unavailable):
+                await caller.call(callee.name, b"lost")
+        assert await caller.call(callee.name, b"heard") == b"heard"
+    for store, peer in zip(stores, both, strict=True):
+        await peer.stop()
+        await store.close()

@@ -47,7 +47,7 @@ def mute(request: MuteRequest, of_shards: Makeup | None, state: StreamState) -> 
     check_mute(of_shards or state.makeup(), state.pipeline.config, request.having)
     having, start = request.having, request.now if request.start is None else request.start
     name = hashlib.blake2b(pack((having, start, request.end)), digest_size=6).hexdigest()
-    others = [other for other in state.pipeline.mutes if other.id != name]
+    others = [other for other in state.lasting_mutes(request.now) if other.id != name]
     if len(others) >= limits.MUTES:  # Those that have run out give way.
         others = [other for other in others if other.end > request.now or not other.from_now]
     if len(others) >= limits.MUTES:

@@ -117,7 +117,18 @@ class Residents:
         return self.budget.total - sum(map(self.budget.charged, idle))
 
     def require_memory(self, state: StreamState, config: Config, features: int, newcomers: int) -> None:
-        more = max(state.shelf.awake + newcomers, 1) * entity_bytes(config, features) - state.charge()
+        self._require(max(state.shelf.awake + newcomers, 1) * entity_bytes(config, features) - state.charge())
+
+    def require_memory_for(self, config: Config, state: StreamState, in_shards: int) -> None:
+        """A stream with shards answers for those that are held here, and for one at least."""
+        if not in_shards:
+            return self.require_memory(state, config, state.features, 0)
+        held = list(filter(None, map(self.held, state.layout.logs)))
+        entities = max(sum(shard.shelf.awake for shard in held), in_shards // state.layout.shards, 1)
+        features = max((shard.features for shard in held), default=1)
+        self._require(entities * (entity_bytes(config, features) - entity_bytes(state.pipeline.config, features)))
+
+    def _require(self, more: int) -> None:
         if more > 0 and (wanted := self._in_use(more) + more) > self.budget.most:
             raise self.budget.refusal(wanted)
 

@@ -122,7 +122,7 @@ class Streams:
                     "Use PATCH to change the config and keep what was learnt, or DELETE the stream first.",
                 )
             await self._require_place(state)
-            self.residents.require_memory(state, config, state.features, 0)
+            self.residents.require_memory_for(config, state, of_shards.entities if of_shards else 0)
             return _configuring(state, config)
 
         return await self._locked(name, lambda replica: replica.submit(propose)), created
@@ -161,9 +161,7 @@ class Streams:
             config = _existing(state).pipeline.config.patched(patch)
             check_config(makeup := of_shards or state.makeup(), state.pipeline.config, config)
             require_fit_fields(makeup.fields, config)
-            self.residents.require_memory(
-                state, config, state.features, makeup.entities // config.shards if of_shards else 0
-            )
+            self.residents.require_memory_for(config, state, of_shards.entities if of_shards else 0)
             return _configuring(state, config)
 
         return await self._locked(name, lambda replica: replica.submit(propose))

@@ -122,6 +122,10 @@ class StreamState:
             self._entity_bytes = basis, entity_bytes(self.pipeline.config, self.features)
         return self.shelf.awake * self._entity_bytes[1]
 
+    def lasting_mutes(self, time: int) -> list[Mute]:
+        """One that has ended stays for a day, for the sake of late points."""
+        return [mute for mute in self.pipeline.mutes if time < max(mute.end, mute.made) + DAY]
+
     def to_follow(self) -> FollowEntry:
         return FollowEntry(self._settings, self.pipeline.mutes, self.revision)
 
@@ -191,8 +195,8 @@ class StreamState:
 
     def _apply_points(self, entry: PointsEntry, answer: bool, replying: bool = True) -> Applied:
         batch, pipeline = entry.batch, self.pipeline
-        if pipeline.mutes:  # One that has ended stays for a day, for the sake of late points.
-            self._set_mutes([mute for mute in pipeline.mutes if batch.arrived < max(mute.end, mute.made) + DAY])
+        if pipeline.mutes:
+            self._set_mutes(self.lasting_mutes(batch.arrived))
         crowd, parts = (None, pipeline.ingest(batch, live=False)) if entry.backfill else pipeline.sweep(batch)
         self._record(batch, crowd, parts)
         changes = sorted((change for part in parts for change in part.incidents), key=lambda change: change.row)

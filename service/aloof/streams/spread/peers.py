@@ -114,8 +114,7 @@ class Peers:
                 self._forget_all()
             except (Unavailable, TimeoutError):
                 pass
-            for peer in self._peers.values():  # They stay, so that an outage of the store moves no shard.
-                peer.give_up()
+            self._give_up_calls()
             await asyncio.sleep(BEAT_SECONDS / 2)
 
     async def _listen(self, bus: Bus, patience: asyncio.Timeout) -> None:
@@ -125,6 +124,7 @@ class Peers:
                 async for message in messages:
                     if message is None:
                         self._life += 1
+                        self._give_up_calls()  # Those made since the last connection broke.
                         beating = asyncio.create_task(self._beat(patience))
                         continue
                     with suppress(DecodeError):
@@ -180,6 +180,11 @@ class Peers:
             peer.missed += 1
             if peer.missed > MISSED_BEATS:
                 self._peers.pop(name).give_up()
+
+    def _give_up_calls(self) -> None:
+        """Their replies may be lost. The peers stay, so that an outage of the store moves no shard."""
+        for peer in self._peers.values():
+            peer.give_up()
 
     def _forget_all(self) -> None:
         while self._peers:

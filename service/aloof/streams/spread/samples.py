@@ -12,10 +12,12 @@ from aloof.formats.samples import Samples
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Labels
 from aloof.model.entity_replies import SamplesLoaded
+from aloof.model.errors import NotFound
 from aloof.streams.backfill import fresh_rows
 from aloof.streams.entries import Joining
 from aloof.streams.intake import ASK_FIRST, Taken
 from aloof.streams.intake_entries import Parcel, entity_labels
+from aloof.streams.replica import contended
 from aloof.streams.routing import Routed, dropped
 from aloof.streams.shards import Layout, shard_of
 from aloof.streams.spread.calls import Spread, operation, together
@@ -61,14 +63,22 @@ async def take(spread: Spread, name: str, parcel: Parcel, digest: str | None) ->
     if layout.shards == 1:
         return await _take(spread, name, _Share.of(parcel), digest, None)
     shares = await spread.workers.run(partial(_dealt, parcel, layout, config))
+    try:
+        return await _take_shares(spread, layout, config, shares, digest)
+    except NotFound:  # Deleted just now. A sender drops what gets 404, but a repeat begins the stream again.
+        raise contended() from None
 
+
+async def _take_shares(
+    spread: Spread, layout: Layout, config: Config, shares: dict[str, _Share], digest: str | None
+) -> Taken:
     async def send(rooms: dict[str, int]) -> dict[str, Taken]:
         answers = await together(spread.call(layout, log, _take, shares[log], digest, rooms[log]) for log in rooms)
         return dict(zip(rooms, answers, strict=True))
 
     taken = await send(dict.fromkeys(shares, ASK_FIRST))
     if wanted := {log: answer.wanted for log, answer in taken.items() if answer.wanted}:
-        async with spread.admitting[name]:
+        async with spread.admitting[layout.name]:
             room = max(config.max_entities - sum(await spread.each(layout, _occupied)), 0)
             for log in wanted:
                 wanted[log] = min(wanted[log], room)
