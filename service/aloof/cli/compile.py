@@ -14,4 +14,5 @@ def compile_kernels() -> None:
     with ProcessPoolExecutor(2) as pool:
         for work in [pool.submit(load_kernels), pool.submit(load_catalogue)]:
             work.result()
+    (CACHE_FOLDER / "catalogue").touch()  # Or the next start would load it all again in a second process.
     click.echo(f"Compiled into {CACHE_FOLDER}.")
