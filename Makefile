@@ -15,6 +15,7 @@ test: .venv/installed-dev redis
 
 test-all: .venv/installed-dev redis  ## Also the tests, with a real Prometheus, Alertmanager and Chromium
 	@sh tests/support/install_stack.sh
+	@sh tests/support/install_tools.sh
 	$(BIN)/aloof compile
 	$(BIN)/pytest $(IN_PARALLEL) -m ""
 
@@ -46,6 +47,15 @@ bench-memory: .venv/installed-dev redis
 
 faults: .venv/installed-dev redis  ## 100 faults take about five minutes. SEED chooses others
 	$(BIN)/python -m load_tests.faults $(addprefix --seed ,$(SEED))
+
+.PHONY: load image-check
+load: .venv/installed-dev redis  ## SCENARIO is steady, spike, entities or soak
+	@sh tests/support/install_tools.sh
+	$(BIN)/python -m load_tests.k6 $(or $(SCENARIO),steady)
+
+image-check: .venv/installed-dev  ## Build the image with buildah, on BASE if given, and try it
+	buildah build --format docker --ulimit nofile=4096:4096 --ulimit nproc=4096:4096 $(addprefix --build-arg BASE=,$(BASE)) --tag aloof .
+	$(BIN)/python -m tests.deploy.check_image aloof
 
 redis:
 	@sh tests/support/install_redis.sh

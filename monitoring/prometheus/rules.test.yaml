@@ -6,6 +6,7 @@ tests:
     input_series:
       - {series: 'up{job="aloof"}', values: 1x17 0 1x11}
       - {series: 'aloof_store_up{job="aloof"}', values: 1x18 0 1x10}
+      - {series: 'aloof_store_rewinds_total{job="aloof"}', values: 2x17 0x12}
       - {series: 'aloof_request_duration_seconds_count{job="aloof"}', values: 0+1000x30}
       - {series: 'aloof_request_duration_seconds_bucket{job="aloof", route="/v1/metrics", le="2.5"}', values: 0+1000x30}
       - {series: 'aloof_request_duration_seconds_bucket{job="aloof", route="/v1/metrics", le="10.0"}', values: 0+1000x30}
@@ -28,6 +29,7 @@ tests:
     input_series:
       - {series: 'up{job="aloof"}', values: 0x30}
       - {series: 'aloof_store_up{job="aloof"}', values: 0x30}
+      - {series: 'aloof_store_rewinds_total{job="aloof"}', values: 0x20 1x9}
       - {series: 'aloof_request_duration_seconds_count{job="aloof"}', values: 0+1000x30}
       - {series: 'aloof_request_duration_seconds_bucket{job="aloof", route="/v1/streams/{name}/points", le="2.5"}', values: 0+900x30}
       - {series: 'aloof_request_duration_seconds_bucket{job="aloof", route="/v1/streams/{name}/points", le="10.0"}', values: 0+1000x30}
@@ -44,6 +46,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="AloofDown"}', value: 1}
           - {labels: '{alertname="AloofStoreDown"}', value: 1}
+          - {labels: '{alertname="AloofStoreLostData"}', value: 1}
           - {labels: '{alertname="AloofServerErrors"}', value: 1}
           - {labels: '{alertname="AloofRefusingRequests"}', value: 1}
           - {labels: '{alertname="AloofSlow"}', value: 1}

@@ -14,6 +14,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: aloof cannot use its store, and refuses points. Its log has the reason.
+      - alert: AloofStoreLostData
+        expr: sum by (job) (increase(aloof_store_rewinds_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: The store lost its newest entries, as in a failover. The log names the streams.
       - alert: AloofServerErrors
         expr: >-
           sum by (job, instance) (rate(aloof_refusals_total{status=~"5.."}[5m]))
