@@ -1,11 +1,11 @@
-import logging
 import signal
 import socket
 
 import pytest
 from click.testing import CliRunner
 
-from aloof import __version__, app, cli
+from aloof import __version__, cli, logs
+from aloof.serving import server
 from aloof.settings import Settings
 from tests.support.redis_server import RedisServer
 from tests.support.server import Server, in_process
@@ -15,9 +15,9 @@ from tests.support.server import Server, in_process
 def served(monkeypatch):
     """What `aloof serve` would serve with, given these arguments and variables."""
     calls = []
-    monkeypatch.setattr(app, "serve", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr(server, "serve", lambda *arguments: calls.append(arguments))
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
+    monkeypatch.setattr(logs, "start", lambda _: None)
 
     def served(*arguments, **variables):
         assert CliRunner().invoke(cli.main, ["serve", *arguments], env=variables).exit_code == 0

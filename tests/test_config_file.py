@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from aloof import app, cli
+from aloof import cli
 from aloof.cli.config_reading import read_config_file
 from aloof.config_file import ConfigFile
 from tests.support.redis_server import RedisServer
@@ -82,7 +82,8 @@ def test_empty_sections_and_capital_letters_are_read(file):
 
 def test_serve_reads_the_file_with_secrets_from_the_environment(file, monkeypatch):
     served = []
-    monkeypatch.setattr(app, "serve", lambda settings, *_: served.append(settings))
+    monkeypatch.setattr("aloof.serving.server.serve", lambda settings, *_: served.append(settings))
+    monkeypatch.setattr("aloof.logs.start", lambda _: None)
     monkeypatch.setattr("signal.signal", lambda *_: None)
     streams = "streams: {no: {group_by: [on, '$${x}'], alerting: {threshold: 1e3}, window: {size: 010}}}"
     file.write_text(HOOK + "    secret: ${KEY}\n" + streams)

@@ -38,7 +38,8 @@ class Settings:
     memory_budget: int | None = None
     """In bytes, for one process. By default, a share of what the machine or container has."""
     workers: int = 1
-    log_format: Literal["json", "text"] = "text"
+    log_format: Literal["json", "text"] | None = None
+    """By default, text on a terminal and JSON elsewhere."""
     log_requests: bool = False
     tls_cert: Path | None = None
     tls_key: Path | None = None

@@ -9,11 +9,19 @@ from aloof.model.replies import Cause, Ending
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
+def process_registry() -> CollectorRegistry:
+    """It starts with this process's CPU, memory and open files."""
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    registry = CollectorRegistry()
+    ProcessCollector(namespace="aloof", registry=registry)
+    return registry
+
+
 class Telemetry:
+    """Over several workers a gauge is summed, unless serving/totals.py says otherwise."""
+
     def __init__(self) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = CollectorRegistry()
-        ProcessCollector(namespace="aloof", registry=self.registry)
+        self.registry = process_registry()
         self.request_seconds = self._latency("request", "Time to answer an HTTP request.", "method", "route")
         self.store_seconds = self._latency("store", "Time of a call to the store.", "operation")
         self.engine_seconds = self._latency("engine", "Time spent scoring, learning or restoring.", "operation")

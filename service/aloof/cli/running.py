@@ -1,6 +1,5 @@
 """Runs the service as a process: its log, its signals and its workers."""
 
-import logging
 import signal
 import sys
 from collections.abc import Callable
@@ -10,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from aloof import logs
 from aloof.model.errors import AloofError
 from aloof.settings import Settings
 
 if TYPE_CHECKING:
-    from aloof.app import Companion
+    from aloof.serving.server import Companion
 
 
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -32,7 +32,6 @@ _OPTIONS = (
     _option(
         "--log-format",
         type=click.Choice(["json", "text"]),
-        default=lambda: "text" if sys.stderr.isatty() else "json",
         show_default="text on a terminal, else json",
     ),
     _option("--log-requests", is_flag=True, help="Log a line for every request."),
@@ -47,13 +46,21 @@ def process_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def run_service(settings: Settings, host: str, port: int, companion: "Companion | None" = None) -> None:
-    from aloof import app  # Takes a second, which --help should not.
-
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logs.start(settings)
     # Uvicorn raises the signal again once it has finished. Having been asked to stop is no failure.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
     try:
-        app.serve(settings, host, port, companion)
+        if settings.workers > 1:
+            from aloof.serving.supervisor import supervise
+
+            supervise(settings, host, port)
+        else:
+            from aloof.serving.server import serve  # Takes a second, which --help should not.
+
+            serve(settings, host, port, companion)
     except AloofError as error:
+        if logs.is_json(settings):
+            logs.log.error("%s", error)
+            sys.exit(1)
         raise click.ClickException(str(error)) from None

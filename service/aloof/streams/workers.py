@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -21,7 +22,7 @@ class Workers:
         self.retrying = Trier()
 
     def run(self, work: Callable[[], T]) -> Awaitable[T]:
-        return asyncio.get_running_loop().run_in_executor(self._pool, work)
+        return asyncio.get_running_loop().run_in_executor(self._pool, copy_context().run, work)
 
     def engine(self, operation: str, work: Callable[[], T]) -> Awaitable[T]:
         def timed() -> T:
