@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import secrets
+from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, Literal
 
 from msgspec import DecodeError, Struct
@@ -21,6 +23,8 @@ MISSED_BEATS = 6
 """Counted in this process's own beats as they come back, so that neither its stalls nor the store's count."""
 PIECE_BYTES = 2**20
 """Each piece waits for the last to be taken, since Redis hangs up on a listener that falls far behind."""
+REMEMBERED = 4096
+"""Of each replica's latest letters. A connection that breaks sends again those that were not yet confirmed."""
 EVERYONE = "all"
 
 Kind = Literal["hello", "beat", "piece", "taken", "call", "reply"]
@@ -34,6 +38,7 @@ class Letter(Struct, array_like=True):
     kind: Kind
     topic: str
     body: bytes
+    number: int
 
 
 @dataclass
@@ -43,6 +48,15 @@ class _Peer:
     missed: int = 0
     pieces: dict[str, list[bytes]] = field(default_factory=dict)
     awaited: dict[tuple[Kind, str], asyncio.Future[bytes | None]] = field(default_factory=dict)
+    heard: OrderedDict[int, None] = field(default_factory=OrderedDict)
+
+    def is_news(self, letter: Letter) -> bool:
+        if letter.number in self.heard:
+            return False
+        self.heard[letter.number] = None
+        if len(self.heard) > REMEMBERED:
+            self.heard.popitem(last=False)
+        return True
 
     def give_up(self) -> None:
         for answer in self.awaited.values():
@@ -60,6 +74,7 @@ class Peers:
         self._bus, self._serve = bus, serve
         self._peers: dict[str, _Peer] = {}
         self._life, self._unheard, self._expected = 0, 0, 0
+        self._numbers = count()
         self._listening: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
@@ -157,6 +172,8 @@ class Peers:
             self._count_beat()
             return
         peer = self._peers.setdefault(letter.sender, _Peer(letter.life))
+        if not peer.is_news(letter):
+            return
         if peer.life != letter.life:
             peer.give_up()
             peer.pieces.clear()
@@ -208,7 +225,7 @@ class Peers:
         if not (self._bus and self._life):
             return 0
         return await self._bus.publish(
-            to, pack(Letter(self.name, self._life, self.is_scoring, kind, topic, body[last:]))
+            to, pack(Letter(self.name, self._life, self.is_scoring, kind, topic, body[last:], next(self._numbers)))
         )
 
     @contextmanager
