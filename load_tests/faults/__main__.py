@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 from collections import Counter
 from pathlib import Path
@@ -34,6 +35,7 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it leaves no process behind.
     described, folder = machine(), Path(mkdtemp(prefix="aloof-faults-"))
     progress(f"Logs and stores are in {folder}, and stay there if the run fails.")
     evidence = gather(plan(options.faults, options.seed), options.seed, folder)

@@ -73,7 +73,7 @@ def _replay(points: Sequence[Point], folder: Path) -> tuple[View, dict[Key, Json
     """History has each entity's points in the log's order, and entities do not affect each other."""
     verdicts: dict[Key, Json] = {}
     with Server(f"sqlite:///{folder / 'replay.db'}", folder) as server:
-        create_streams(server.http)
+        create_streams(server.http, shards=1)
         for stream in CONFIGS:
             own = [point for point in points if point.stream == stream]
             for start in range(0, len(own), REPLAYED_AT_ONCE):

@@ -16,7 +16,7 @@ _SMALL = {"window": {"size": 256}, "history": {"size": 1_000_000}}
 CONFIGS = {
     "hosts": _SMALL,
     "payments": {**_SMALL, "kind": "records", "detector": {"name": "lof", "k": 10}},
-    TELEMETRY: {**_SMALL, "alerting": {"open_after": 2}},
+    TELEMETRY: {**_SMALL, "shards": 6, "alerting": {"open_after": 2}},
 }
 HOSTS = 4
 SERIES_OF_A_WRITER = 18
@@ -68,9 +68,9 @@ def send(http: httpx.Client, batch: Sequence[Point], key: str | None = None) -> 
     return write(http, [(dict(labels), samples) for labels, samples in series.items()])
 
 
-def create_streams(http: httpx.Client) -> None:
+def create_streams(http: httpx.Client, **changes: object) -> None:
     for stream, config in CONFIGS.items():
-        http.put(f"/v1/streams/{stream}", json=config).raise_for_status()
+        http.put(f"/v1/streams/{stream}", json=config | changes).raise_for_status()
 
 
 def _reading(dice: random.Random, is_spike: bool) -> float:
