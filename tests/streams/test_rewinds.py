@@ -7,14 +7,20 @@ import pytest
 
 from aloof.store.base import Trail
 from aloof.store.redis.store import RedisStore
+from aloof.streams.service import Streams
 from aloof.streams.witness import count_lost
 from tests.streams.traffic import LOF, traffic, unbroken
+from tests.support.remote_write import scrapes, write
 from tests.support.server import events, history, post, problem, results, seen, wait_for
 
 
 @pytest.fixture
-def apps(no_sweeper, redis_url, start_app, monkeypatch):
+def no_sweeps(no_sweeper, monkeypatch):
     monkeypatch.setattr(RedisStore, "sweep", AsyncMock(return_value=[]))  # Even the first would show an app entries.
+
+
+@pytest.fixture
+def apps(no_sweeps, redis_url, start_app):
     apps = [start_app(redis_url) for _ in range(2)]
     unbroken(apps[0], "web", LOF, traffic(5))
     return apps
@@ -67,6 +73,38 @@ def test_a_stream_that_is_lost_whole_is_reported_though_one_of_its_name_was_dele
     go_back()
     problem(first.get("/v1/streams/web"), 404)
     assert [(report["position"], report["entries"]) for report in reports(first)] == [(1, 2)]
+
+
+def test_samples_that_were_acknowledged_and_never_scored_are_reported(no_sweeps, redis_url, redis_server, start_app):
+    app = start_app(redis_url)
+
+    def scrape(first):
+        assert write(app, [({"__name__": "load"}, scrapes([1.0], first))]).status_code == 204
+        app.portal.call(app.app.state.runtime.intake.drain)
+
+    scrape(0)
+    go_back = redis_server.snapshot()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Streams, "catch_up", AsyncMock())
+        scrape(1)
+        scrape(2)
+    go_back()
+    scrape(3)
+    assert [(report["stream"], report["entries"]) for report in reports(app)] == [("prometheus", 2)]
+
+
+def test_an_idle_replica_reports_a_loss_once_the_store_is_back(apps, redis_server):
+    go_back = redis_server.snapshot()
+    send(apps[0], 1)
+    go_back()
+    with redis_server.client() as admin:
+        admin.config_set("min-replicas-to-write", 1)
+        try:
+            problem(apps[0].get("/readyz"), 503)
+        finally:
+            admin.config_set("min-replicas-to-write", 0)
+    wait_for(lambda: counted(apps[0]))
+    assert [report["entries"] for report in reports(apps[0])] == [1]
 
 
 @pytest.mark.parametrize("change", ["trimmed", "deleted", "made again", "made again and trimmed", "set aside"])

@@ -144,6 +144,7 @@ class Intake:
             assert inlet.cursor
             appended = await self._store.append(name, inlet.cursor, draft)
             inlet.follow(appended.tail)
+            self._streams.residents.see(name, appended.tail)
             if appended.position or appended.receipt:
                 return
         raise contended()

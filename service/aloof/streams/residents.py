@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from aloof.engine.config import Config
 from aloof.model.errors import Unavailable
 from aloof.model.times import MINUTE, SECOND
+from aloof.store.base import Tail
 from aloof.streams.budget import Budget, entity_bytes
 from aloof.streams.clock import now
 from aloof.streams.entries import CheckpointEntry
@@ -34,6 +35,15 @@ class Residents:
     def held(self, name: str) -> StreamState | None:
         """The stream if it is in memory. Without its lock, it may be changing."""
         return self._replicas[name].state if name in self._replicas else None
+
+    def see(self, name: str, tail: Tail) -> None:
+        """Note entries that are acknowledged before they are scored, in case the store loses them."""
+        if name in self._replicas:
+            self._replicas[name].witness.see(entry.cursor for entry in tail.entries)
+
+    async def review(self) -> None:
+        """Report what the store has lost, whether or not the streams are used again."""
+        await asyncio.gather(*(self.locked(name, _review, is_use=False) for name in self._replicas))
 
     async def locked(self, name: str, work: Callable[[Replica], Awaitable[T]], is_use: bool = True) -> T:
         """Work on a stream in turn, and to the end even if the client hangs up."""
@@ -138,6 +148,10 @@ async def _release(replica: Replica) -> None:
         if replica.state:
             await replica.submit(partial(_checkpointing, lambda shelf: shelf.is_behind))
     replica.forget()
+
+
+async def _review(replica: Replica) -> None:
+    await replica.witness.review()
 
 
 async def _forget(replica: Replica) -> None:

@@ -63,6 +63,7 @@ class Runtime:
         self.kernels_ready = threading.Event()
         self.stopping = False
         self._store_fault: str | None = None
+        self._may_have_lost = False
         self._loops: list[asyncio.Task[None]] = []
         self._catching_up: dict[str, asyncio.Task[None]] = {}
         self._ticking: dict[str, asyncio.Task[None]] = {}
@@ -86,6 +87,7 @@ class Runtime:
             asyncio.create_task(_every(RELEASE_SECONDS, self.streams.residents.release, "release idle streams")),
             asyncio.create_task(_every(TICK_SECONDS, self._tick_due, "look for silences")),
             asyncio.create_task(self._sweep()),
+            asyncio.create_task(_every(CHECK_SECONDS, self._review, "look for lost entries")),
             asyncio.create_task(_every(CHECK_SECONDS, self._share, "share out the shards")),
             asyncio.create_task(_every(CHECK_SECONDS, self._declare, "apply the config file")),
         ]
@@ -118,6 +120,7 @@ class Runtime:
             raise
         if self._store_fault:
             log.info("The store is back.")
+            self._may_have_lost = True
             self._listening_since = monotonic()
         self._store_fault = None
         self.telemetry.store_up.set(1)
@@ -139,6 +142,11 @@ class Runtime:
         await self.streams.residents.make_room(self.spread.is_mine)
         self.telemetry.replicas.set(len(peers))
         self.telemetry.shards.set(len(self.streams.residents.shards()))
+
+    async def _review(self) -> None:
+        if self._may_have_lost:
+            self._may_have_lost = False
+            await self.streams.residents.review()
 
     async def _declare(self) -> None:
         if self.kernels_ready.is_set() and not self._store_fault:
