@@ -8,7 +8,7 @@ from contextlib import ExitStack
 import httpx
 import pytest
 
-from aloof.api.guards import callers, load
+from aloof.api.guards import callers, deadlines, load
 from aloof.api_keys import read_keys
 from aloof.app import create_app
 from aloof.settings import Settings
@@ -136,6 +136,7 @@ async def test_a_body_that_stalls_or_trickles_is_given_up(http, monkeypatch):
             await asyncio.sleep(0.01)
 
     monkeypatch.setattr(load, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(deadlines, "CHECK_SECONDS", 0.01)
     problem(await http.post(POINTS, content=trickle()), 408)
     problem(await Upload(http, POINTS, b" " * 32 * MIB).reply, 408)
     assert (await Upload(http, TELEMETRY[2]).reply).status_code == 503

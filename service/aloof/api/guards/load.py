@@ -1,10 +1,10 @@
 """Bounds on the work that one process has in hand. docs/api.md lists them for users."""
 
-import asyncio
+from time import monotonic
 
 from starlette.types import Message, Receive
 
-from aloof.api.errors import TooSlow
+from aloof.api.guards.deadlines import Deadlines
 from aloof.api.guards.rules import Lane
 from aloof.model import limits
 from aloof.model.errors import Unavailable
@@ -24,6 +24,7 @@ class Load:
     def __init__(self) -> None:
         self.places = dict(IN_FLIGHT)
         self.body_bytes = 0
+        self.deadlines = Deadlines()
 
 
 class Ticket:
@@ -57,19 +58,14 @@ class Ticket:
         """The next part of the body. Each part earns time for the rest."""
         if self._deadline is None:  # The body is in, and the caller is waiting to hear of a hang-up.
             return await self._receive()
-        deadline = self._deadline or asyncio.get_running_loop().time() + PATIENCE_SECONDS
-        try:
-            async with asyncio.timeout_at(deadline):
-                message = await self._receive()
-        except TimeoutError:
-            raise TooSlow("The body arrived too slowly.", "Send it again, without pauses.") from None
+        deadline = self._deadline or monotonic() + PATIENCE_SECONDS
+        message = await self._load.deadlines.within(deadline, self._receive)
         size = len(message.get("body", b""))
         self._received += size
         self.hold(self._received)
         self._deadline = None
         if message.get("more_body"):
-            latest = asyncio.get_running_loop().time() + PATIENCE_SECONDS
-            self._deadline = min(deadline + size / SLOWEST_BYTES_A_SECOND, latest)
+            self._deadline = min(deadline + size / SLOWEST_BYTES_A_SECOND, monotonic() + PATIENCE_SECONDS)
         return message
 
 
