@@ -127,16 +127,15 @@ async def _read(
     """Also returns a digest, of the expanded body: gzip puts the time of each attempt in its header."""
     encoding = request.headers.get("content-encoding", encodings[-1]).strip().lower()
     sent = await read_bytes(request, limits.EXPANDED_BYTES, "Send smaller batches.")
-
-    body = await runtime_of(request).workers.run(partial(expand, sent, encoding, encodings))
-    request.scope[TICKET].hold(len(body))  # Before decoding multiplies it.
+    workers = runtime_of(request).workers
+    body = await request.scope[TICKET].expanded(lambda: workers.run(partial(expand, sent, encoding, encodings)))
 
     def read() -> tuple[T, str]:
         digest = hashlib.sha256(f"{options} ".encode())
         digest.update(body)
         return decode(body), digest.hexdigest()[:32]
 
-    return await runtime_of(request).workers.run(read)
+    return await workers.run(read)
 
 
 async def _take(request: Request, protocol: str, samples: Samples, digest: str | None) -> Counter[str]:

@@ -22,7 +22,7 @@ export function keyPage() {
     useKey(key.value.trim(), remember.checked ? localStorage : sessionStorage);
   };
   const element = h(
-    "form.key",
+    "form.sign-in",
     { onsubmit },
     h("h1", "This service needs a key"),
     storedKey() && h("p.notice.bad", { role: "alert" }, "The service does not know that key."),

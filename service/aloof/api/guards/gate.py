@@ -36,6 +36,7 @@ class Gate:
             await self._app(scope, ticket.receive if _takes_body(scope) else receive, send)
         finally:
             ticket.give_back()
+            del scope[TICKET]  # It refers to the scope, and a cycle would wait for the collector.
 
     def _check(self, scope: Scope, headers: Headers, rule: Rule) -> None:
         self._sites.check_host(scope, headers)
