@@ -74,6 +74,10 @@ def test_workers_share_connections_and_metrics_are_replaced_and_die_with_their_p
         served_by = [json.loads(line)["worker"] for line in server.log.splitlines() if '"POST"' in line]
         assert sorted(served_by) == [1, 1, 1, 2, 2, 2]
 
+        lines = [json.loads(line) for line in server.log.splitlines()]
+        steps = [(it["worker"], it["message"][:5]) for it in lines if it["message"].startswith(("Store", "Ready"))]
+        assert steps == [(1, "Store"), (1, "Ready"), (2, "Store"), (2, "Ready")]  # So only the first can compile.
+
         workers, before = workers_of(server), scrape(server)
         assert (before["aloof_points_total"], before["aloof_workers"], before["aloof_store_up"]) == (30, 2, 1)
         pages = sum(int(Path(f"/proc/{it}/statm").read_text().split()[1]) for it in [*workers, server.process.pid])

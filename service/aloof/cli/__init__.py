@@ -9,10 +9,23 @@ from aloof.cli.commands import detect, diagnose, evaluate, rank
 from aloof.cli.compile import compile_kernels
 from aloof.cli.demo import demo
 from aloof.cli.serve import serve
+from aloof.cli.transfer import export_command, import_command
 
 
 @click.group(
-    commands=[serve, demo, compile_kernels, check, backfill, detect, rank, evaluate, diagnose],
+    commands=[
+        serve,
+        demo,
+        compile_kernels,
+        check,
+        export_command,
+        import_command,
+        backfill,
+        detect,
+        rank,
+        evaluate,
+        diagnose,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="aloof")

@@ -1,5 +1,6 @@
 """Runs the service as a process: its log, its signals and its workers."""
 
+import math
 import signal
 import sys
 from collections.abc import Callable
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
     from aloof.serving.server import Companion
 
 
+def _a_number(_context: click.Context, _option: click.Parameter, given: float) -> float:
+    if math.isnan(given):  # It passes any range.
+        raise click.BadParameter("it is not a number")
+    return given
+
+
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 _option = partial(click.option, show_envvar=True)
 _OPTIONS = (
@@ -25,6 +32,7 @@ _OPTIONS = (
         "--drain-seconds",
         default=0.0,
         type=click.FloatRange(0, 3600),
+        callback=_a_number,
         help="How long to go on serving after SIGTERM, while /readyz answers 503.",
     ),
     _option("--tls-cert", metavar="FILE", type=_PEM, help="Serve HTTPS with this PEM certificate chain."),
@@ -33,6 +41,7 @@ _OPTIONS = (
         "--log-format",
         type=click.Choice(["json", "text"]),
         show_default="text on a terminal, else json",
+        help="Of the log, on standard error.",
     ),
     _option("--log-requests", is_flag=True, help="Log a line for every request."),
 )

@@ -16,6 +16,18 @@ from aloof.settings import Settings, default_store
 
 LEAST_BUDGET = 2**20
 
+store_option = click.option(
+    "--store",
+    metavar="URL",
+    default=default_store,
+    show_default="a SQLite file in your data folder",
+    show_envvar=True,
+    help="sqlite:///PATH, redis://, redis+cluster://, redis+sentinel:// or unix:///SOCKET. For TLS, rediss for redis.",
+)
+data_loss_option = click.option(
+    "--accept-data-loss", is_flag=True, show_envvar=True, help="Allow a Redis with no append-only file."
+)
+
 
 def _external_url(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
     try:
@@ -33,15 +45,8 @@ def _bytes(text: str) -> int:
 
 @click.command(cls=Discreet, context_settings={"auto_envvar_prefix": "ALOOF"})
 @access_options
-@click.option(
-    "--store",
-    metavar="URL",
-    default=default_store,
-    show_default="a SQLite file in your data folder",
-    show_envvar=True,
-    help="sqlite:///PATH, redis://, redis+cluster://, redis+sentinel:// or unix:///SOCKET. For TLS, rediss for redis.",
-)
-@click.option("--accept-data-loss", is_flag=True, show_envvar=True, help="Allow a Redis with no append-only file.")
+@store_option
+@data_loss_option
 @click.option(
     "--event-retention",
     default=Settings.event_retention,

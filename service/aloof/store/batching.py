@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
 
+Item = TypeVar("Item")
 Request = TypeVar("Request")
 
 BATCH_CALLS = 256
@@ -68,3 +69,16 @@ class Batcher(Generic[Request]):
                 batch.append(call)
                 size += call.size
         return batch
+
+
+def groups(items: Iterable[Item], size_of: Callable[[Item], int], most_bytes: int, most: int) -> Iterator[list[Item]]:
+    group: list[Item] = []
+    size = 0
+    for item in items:
+        if group and (len(group) == most or size + size_of(item) > most_bytes):
+            yield group
+            group, size = [], 0
+        group.append(item)
+        size += size_of(item)
+    if group:
+        yield group

@@ -9,6 +9,7 @@ FORMAT_KEY = "aloof:format"
 EVENT_KEYS = ("aloof:{events}", "aloof:{events}:relay")
 INCIDENT_KEYS = ("aloof:{events}:incidents", "aloof:{events}:incidents:relay")
 ANNOUNCED_KEY = "aloof:{events}:announced"
+RECEIVERS_KEY = "aloof:{events}:receivers"
 CHECK_CHANNEL = "aloof:{events}:check"
 
 # In the order in which lua/_log.lua names them.

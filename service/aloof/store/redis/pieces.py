@@ -1,16 +1,15 @@
 """A commit laid out for the scripts: its bulk in pieces of bounded size, and a small plan that refers to them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from aloof.store.base import Event, Outcome
+from aloof.store.batching import groups
 from aloof.store.redis.link import Word
 from aloof.store.redis.scripts import CALL_BYTES, CALL_ITEMS
-
-Item = TypeVar("Item")
 
 PARCEL_BYTES = 2**18
 
@@ -30,7 +29,7 @@ class Layout:
 
     def loads(self) -> Iterator[list[Piece]]:
         """Made on demand, so that a large commit neither doubles in memory nor holds up the event loop."""
-        return _groups(self._pieces(), lambda piece: len(piece.content), CALL_BYTES)
+        return groups(self._pieces(), lambda piece: len(piece.content), CALL_BYTES, CALL_ITEMS)
 
     def plan(self, reply_bytes: int) -> list[Word]:
         """What lua/commit.lua reads after the pieces. Complete once every load has been made."""
@@ -49,7 +48,7 @@ class Layout:
     def _pieces(self) -> Iterator[Piece]:
         for outcome, names in zip(self._outcomes, self._parcel_names, strict=True):
             position = outcome.cursor.position
-            for events in _groups(outcome.events, lambda event: len(event.body), PARCEL_BYTES):
+            for events in groups(outcome.events, lambda event: len(event.body), PARCEL_BYTES, CALL_ITEMS):
                 parcel = msgspec.msgpack.encode(events)
                 # Named after its content, so that tries at the same commit do not pile up copies.
                 origin = repr((self._log, outcome.cursor, len(names))).encode()
@@ -78,16 +77,3 @@ def load_words(load: Sequence[Piece]) -> list[Word]:
 
 def open_parcel(parcel: bytes) -> list[Event]:
     return msgspec.msgpack.decode(parcel, type=list[Event])
-
-
-def _groups(items: Iterable[Item], size_of: Callable[[Item], int], most_bytes: int) -> Iterator[list[Item]]:
-    group: list[Item] = []
-    size = 0
-    for item in items:
-        if group and (len(group) == CALL_ITEMS or size + size_of(item) > most_bytes):
-            yield group
-            group, size = [], 0
-        group.append(item)
-        size += size_of(item)
-    if group:
-        yield group

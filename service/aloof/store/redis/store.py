@@ -33,6 +33,7 @@ from aloof.store.redis.keys import (
     EVENT_KEYS,
     INCIDENT_KEYS,
     PARTITIONS,
+    RECEIVERS_KEY,
     history_keys,
     log_keys,
     partition_key,
@@ -187,7 +188,8 @@ class RedisStore:
         return await read_page(partial(self._scan_events, INCIDENT_KEYS), after, None, limit)
 
     async def lease(self, receiver: str, holder: str, milliseconds: int) -> bool:
-        return bool(await self._link.run(scripts.LEASE, [receiver_key(receiver)], holder, milliseconds))
+        keys = (receiver_key(receiver), RECEIVERS_KEY)
+        return bool(await self._link.run(scripts.LEASE, keys, holder, milliseconds, receiver))
 
     async def progress(self, receiver: str) -> bytes | None:
         progress: bytes | None = await self._link.call("HGET", receiver_key(receiver), "progress")

@@ -26,7 +26,7 @@ from aloof.store.sqlite.worker import Result, Worker
 
 class SqliteStore:
     def __init__(self, path: Path, retention: Retention) -> None:
-        self.description = f"sqlite:///{path}"
+        self.path, self.description = path, f"sqlite:///{path}"
         self._retention = retention
         self._worker = Worker(path)
         self._triers: dict[str, dict[str, int]] = {}  # A token does not outlive the one process that has the file.
