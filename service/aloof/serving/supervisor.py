@@ -1,7 +1,7 @@
 """Several workers behind one port.
 
 The supervisor accepts each connection and hands it to the workers in turn. Left to the kernel, a balancer's few lasting
-connections would often fall to one worker. No request passes through this process, and it loads no engine.
+connections would often fall to one worker. No request passes through this process.
 """
 
 import asyncio
