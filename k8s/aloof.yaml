@@ -1,2 +1,3 @@
 # aloof's own config file: see docs/config-file.md. A change rolls the pods.
-receivers: []
+streams:
+  prometheus: {max_entities: 10000}  # What Redis's maxmemory has room for.
