@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from aloof.store.redis import keys
+from aloof.store.redis import keys, sentinel
 from tests.store.helpers import add, opened
 from tests.streams.traffic import LOF, record, traffic, unbroken
 from tests.support.redis_topologies import Cluster, Sentinels
@@ -36,7 +36,7 @@ def test_replicas_agree_again_and_say_what_was_lost(tmp_path, sqlite_api, kind):
         wait_for(lambda: topology.holder(LOG), seconds=90)
         topology.set_patience(30_000)
 
-        for at, http in enumerate([second] * 4 + [first]):  # The second passes the position that the first had reached.
+        for at, http in enumerate([second] * 4 + [first]):
             batch = points[450 + 90 * at : 540 + 90 * at]
             verdicts += results(wait_for(lambda: accepted(http, batch, f"key{at}"), seconds=60))  # noqa: B023
         assert verdicts == unbroken(sqlite_api, "web", LOF, points)
@@ -57,7 +57,8 @@ def accepted(http, points, key):
 
 
 @pytest.mark.anyio
-async def test_a_planned_failover_is_followed_while_the_old_primary_still_takes_writes(tmp_path):
+async def test_a_planned_failover_is_followed_while_the_old_primary_still_takes_writes(tmp_path, monkeypatch):
+    monkeypatch.setattr(sentinel, "monotonic", lambda: 0)
     with Sentinels(tmp_path, count=1) as topology:
         async with opened(topology.url) as store:
             old = topology.holder(LOG)
@@ -67,3 +68,12 @@ async def test_a_planned_failover_is_followed_while_the_old_primary_still_takes_
             await store.check()
             await add(store, "web")
             assert topology.admin(topology.holder(LOG)).exists(LOG)
+
+            new = topology.holder(LOG)
+            # To aloof, this is like a sentinel that has not heard of the failover.
+            topology.command(topology.sentinels[0], "REMOVE", "main")
+            topology.command(topology.sentinels[0], "MONITOR", "main", "127.0.0.1", old.port, 1)
+            for seconds_later, followed in [(0, new), (sentinel.SETTLING_SECONDS, old)]:
+                monkeypatch.setattr(sentinel, "monotonic", lambda now=seconds_later: now)
+                await store._link.find_primaries()
+                assert (await store._link.dedicated(LOG)).port == followed.port

@@ -65,6 +65,15 @@ async def test_a_sentinel_that_refuses_is_named(sentinels, right, wrong, words):
     assert "hunter2" not in message
 
 
+async def test_a_client_certificate_reaches_a_node_that_the_url_does_not_list(topology):
+    node = topology.primaries()[-1]
+    with configured(topology.admin(node), "tls-auth-clients", "yes"):
+        with pytest.raises(Unavailable, match=f"node 127.0.0.1:{node.port}"):
+            await refusal_of(topology.url)
+        async with opened(f"{topology.url}&ssl_certfile={topology.certificate}") as store:
+            assert await store.sweep() == []
+
+
 async def test_a_url_of_the_wrong_kind_is_told_the_right_one(cluster, sentinels, redis_server):
     node, sentinel, plain = (f"127.0.0.1:{it.port}" for it in (cluster.nodes[0], sentinels.sentinels[0], redis_server))
     for url, words in [

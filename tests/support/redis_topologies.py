@@ -22,9 +22,9 @@ class Topology(ABC):
     def __init__(self, folder):
         self.folder, self._exits = folder, ExitStack()
         folder.mkdir(exist_ok=True)
-        authority, self.ca, self._certificate = trustme.CA(), str(folder / "ca.pem"), str(folder / "node.pem")
+        authority, self.ca, self.certificate = trustme.CA(), str(folder / "ca.pem"), str(folder / "node.pem")
         authority.cert_pem.write_to_path(self.ca)
-        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self._certificate)
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(self.certificate)
         self.nodes, self._admins = [], {}
 
     def admin(self, node):
@@ -78,7 +78,7 @@ class Topology(ABC):
         server.client = lambda: redis.Redis.from_url(f"rediss://127.0.0.1:{server.port}", ssl_ca_certs=self.ca)
         server.options = (
             *("--port", "0", "--tls-port", str(server.port), "--tls-replication", "yes", "--tls-cluster", "yes"),
-            *("--tls-cert-file", self._certificate, "--tls-key-file", self._certificate),
+            *("--tls-cert-file", self.certificate, "--tls-key-file", self.certificate),
             *("--tls-ca-cert-file", self.ca, "--tls-auth-clients", "no", *options),
         )
         return self._exits.enter_context(server)
