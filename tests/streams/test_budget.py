@@ -12,7 +12,7 @@ from aloof.model.batch import Batch
 from aloof.streams import residents
 from aloof.streams.budget import entity_bytes
 from tests.support.remote_write import scrapes, write
-from tests.support.server import post, problem, results, seen, wait_for
+from tests.support.server import in_process, post, problem, results, seen, wait_for
 
 ONE = entity_bytes(Config.read({}), 1)
 
@@ -111,3 +111,18 @@ def test_a_stream_with_a_long_queue_sheds_requests(sqlite_api, scorer, monkeypat
     assert shed.headers["retry-after"]
     results(slow.result())
     assert seen(sqlite_api, "web") == 1
+
+
+def test_a_replica_takes_on_no_more_shards_than_it_has_memory_for(redis_url, start_app):
+    fleet = [(f"load{at}", scrapes([1])) for at in range(60)]
+    with in_process(redis_url) as roomy:
+        assert write(roomy, fleet).status_code == 204
+    small = start_app(redis_url, memory_budget=25 * ONE)
+    later = [(name, scrapes([2], 1)) for name, _ in fleet]
+    for _ in range(2):
+        refused = write(small, later)
+        assert (refused.status_code, "Start another replica" in refused.text) == (503, True)
+    assert small.app.state.runtime.budget.total < 45 * ONE
+    small.app.state.runtime.budget.most = 61 * ONE
+    wait_for(lambda: write(small, later).status_code == 204)
+    assert seen(small, "prometheus") == 120

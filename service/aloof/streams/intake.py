@@ -16,6 +16,7 @@ from aloof.streams.clock import now
 from aloof.streams.intake_entries import Admitted, Parcel, admit_samples
 from aloof.streams.replica import ROUNDS, contended
 from aloof.streams.service import Streams
+from aloof.streams.shards import belongs_in
 from aloof.streams.state import StreamState
 from aloof.streams.workers import Workers
 
@@ -137,7 +138,10 @@ class Intake:
         occupied = state.occupied(inlet.newcomers)
         wanted = min(admitted.wanted, state.pipeline.config.max_entities - occupied if room is None else room)
         granted = self._streams.residents.promise(state, occupied - state.reachable_entities, wanted)
-        return await self._workers.run(partial(admit, granted)) if granted else admitted
+        admitted = await self._workers.run(partial(admit, granted)) if granted else admitted
+        if not all(belongs_in(name, labels) for labels in admitted.newcomers):  # Dealt under an earlier `group_by`.
+            raise contended()
+        return admitted
 
     async def _append(self, name: str, inlet: _Inlet, draft: Draft) -> None:
         for _ in range(ROUNDS):

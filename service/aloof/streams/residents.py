@@ -30,6 +30,7 @@ class Residents:
     def __init__(self, new_replica: Callable[[str], Replica], workers: Workers, budget: Budget) -> None:
         self._new_replica, self._workers, self.budget = new_replica, workers, budget
         self._replicas: dict[str, Replica] = {}
+        self._loading = asyncio.Lock()
         self._running: set[asyncio.Future[Any]] = set()
 
     def held(self, name: str) -> StreamState | None:
@@ -102,9 +103,20 @@ class Residents:
             if not is_mine(name) and not replica.users and replica.last_used < now() - 2 * SECOND:
                 # With no checkpoint, which would replace the blobs that the other replica is loading.
                 await self.locked(name, _forget, is_use=False)
-            elif excess > 0 and not replica.users:
+            elif excess > 0 and not replica.users and not (is_shard(name) and replica.last_used > now() - IN_USE):
                 excess -= self.budget.charged(name)
                 await self.locked(name, _release, is_use=False)
+
+    async def load_shard(self, replica: Replica) -> None:
+        """Every request needs every shard, so they cannot take turns in memory. One that has no room has to wait."""
+        async with self._loading:
+            if self._in_use(1) >= self.budget.most:
+                raise Unavailable(
+                    "The replicas that are alive have no memory for all of the stream's shards.",
+                    "Start another replica, or raise --memory-budget.",
+                )
+            state = await replica.current()
+            self.budget.charge(state.log, state.charge())
 
     def shards(self) -> list[str]:
         return list(filter(is_shard, self._replicas))

@@ -25,6 +25,7 @@ from aloof.streams.routing import Router
 from aloof.streams.service import Streams
 from aloof.streams.spread import reads
 from aloof.streams.spread.calls import Spread
+from aloof.streams.spread.settings import hand_down
 from aloof.streams.workers import TimedStore, Workers
 from aloof.telemetry import Telemetry
 
@@ -153,6 +154,7 @@ class Runtime:
             for name in list(self.streams.unapplied):
                 with _surviving(f"apply the config file to stream {name!r}"):
                     await self.streams.catch_up(name)
+                    await hand_down(self.spread, name)
 
     async def _tick_due(self) -> None:
         """The store knows when each stream is due, whether or not any process holds it."""

@@ -153,8 +153,13 @@ class Streams:
                 raise contended()
             return b"" if entry.revision == state.revision else Proposal(entry, revises=True)
 
+        async def follow(replica: Replica) -> None:
+            if not replica.state:
+                await self.residents.load_shard(replica)
+            await replica.submit(propose)
+
         if not (state := self.residents.held(shard)) or state.revision != revision:
-            await self._locked(shard, lambda replica: replica.submit(propose))
+            await self._locked(shard, follow)
 
     async def patch(self, name: str, patch: object, of_shards: Makeup | None) -> bytes:
         async def propose(state: StreamState) -> Proposal | bytes:
@@ -186,7 +191,13 @@ class Streams:
 
     async def catch_up(self, name: str) -> None:
         """Finish whatever was appended and not committed."""
-        await self._locked(name, Replica.current)
+
+        async def catch_up(replica: Replica) -> object:
+            return await (
+                self.residents.load_shard(replica) if is_shard(name) and not replica.state else replica.current()
+            )
+
+        await self._locked(name, catch_up)
 
     async def tick(self, name: str, listened: float) -> None:
         """Report the silences that are due. `listened` says for how many seconds points could have been taken."""
@@ -200,6 +211,7 @@ class Streams:
                 return b""
             return TickEntry(now())
 
+        await self.catch_up(name)
         await self.control(name, make)
 
     async def _require_place(self, state: StreamState) -> None:

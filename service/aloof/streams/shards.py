@@ -53,6 +53,11 @@ def place_of(shard: str) -> tuple[int, int]:
     return int(at), int(shards)
 
 
+def belongs_in(log: str, labels: Labels) -> bool:
+    at, shards = place_of(log) if is_shard(log) else (0, 1)
+    return shard_of(labels, shards) == at
+
+
 async def layout_of(store: Store, name: str) -> Layout:
     """This loads no window. A stream that does not exist has one log."""
     return _layout(name, await store.notes(name, [LAYOUT]) or {})

@@ -20,25 +20,20 @@ from aloof.streams.incidents import find_incident
 from aloof.streams.preview import plan_trial, run_trial
 from aloof.streams.spread.calls import Spread, operation
 from aloof.streams.spread.reads import matches
-from aloof.streams.spread.settings import makeup_of_shards
+from aloof.streams.spread.settings import hand_down, makeup_of_shards
 
 
 async def mute(spread: Spread, name: str, request: controls.MuteRequest) -> bytes:
     makeup = await makeup_of_shards(spread, await spread.layout(name))
     reply = await spread.streams.control(name, partial(controls.mute, request, makeup))
-    await _hand_down(spread, name)
+    await hand_down(spread, name)
     return reply
 
 
 async def unmute(spread: Spread, name: str, having: Labels, mute_id: str | None) -> bytes:
     reply = await spread.streams.control(name, partial(controls.unmute, having, mute_id))
-    await _hand_down(spread, name)
+    await hand_down(spread, name)
     return reply
-
-
-async def _hand_down(spread: Spread, name: str) -> None:
-    """Any call brings a shard up to the stream's settings."""
-    await makeup_of_shards(spread, await spread.layout(name))
 
 
 @operation

@@ -37,6 +37,8 @@ class Letter(Struct, array_like=True):
     is_scoring: bool
     kind: Kind
     topic: str
+    offset: int
+    """Of the body, in a message that goes in pieces."""
     body: bytes
     number: int
 
@@ -186,7 +188,10 @@ class Peers:
             self._in_background(self._send(letter.sender, "taken", letter.topic))
         elif letter.kind != "beat":
             body = b"".join([*peer.pieces.pop(letter.topic, ()), letter.body])
-            if letter.kind == "call":
+            if len(body) != letter.offset + len(letter.body):
+                self._life += 1  # Pieces were lost. This tells the sender to stop waiting, and so must this process.
+                peer.give_up()
+            elif letter.kind == "call":
                 self._in_background(self._answer(letter.sender, letter.topic, body))
             elif (answer := peer.awaited.get((letter.kind, letter.topic))) and not answer.done():
                 answer.set_result(body)
@@ -225,7 +230,8 @@ class Peers:
         if not (self._bus and self._life):
             return 0
         return await self._bus.publish(
-            to, pack(Letter(self.name, self._life, self.is_scoring, kind, topic, body[last:], next(self._numbers)))
+            to,
+            pack(Letter(self.name, self._life, self.is_scoring, kind, topic, last, body[last:], next(self._numbers))),
         )
 
     @contextmanager

@@ -38,6 +38,11 @@ async def makeup_of_shards(spread: Spread, layout: Layout) -> Makeup | None:
     return Makeup.joined(await spread.each(layout, _makeup)) if layout.shards > 1 else None
 
 
+async def hand_down(spread: Spread, name: str) -> None:
+    """Any call brings a shard up to the stream's settings."""
+    await makeup_of_shards(spread, await spread.layout(name))
+
+
 async def show(spread: Spread, name: str) -> bytes:
     """It also brings each shard up to the stream's settings."""
     summaries = await spread.each(await spread.layout(name), _summary)
