@@ -85,11 +85,11 @@ def test_a_process_writes_json_and_little_of_it_under_a_flood(sqlite_url, tmp_pa
         results(post(server.http, "s", {"x": 1}))
         assert not [line for line in lines(server.log) if "request_id" in line or line["level"] != "INFO"]
         for _ in range(50):
-            problem(server.http.get("/v1/streams/no?p=hush", headers={"X-Forwarded-For": "hush", "A": "hush"}), 404)
+            problem(server.http.get("/v1/streams/no?p=hush", headers={"X-Forwarded-For": "hush", "A": "hush"}), 422)
             with socket.create_connection(("127.0.0.1", server.port)) as connection:
                 connection.sendall(b"hush\r\n\r\n")
                 assert connection.recv(12) == b"HTTP/1.1 400"
         assert server.stop() == 0
-    assert sum(line.get("status") == 404 for line in lines(server.log)) == logs.REFUSAL_LINES
+    assert sum(line.get("status") == 422 for line in lines(server.log)) == logs.REFUSAL_LINES
     assert server.log.count("Invalid HTTP") == logs.REFUSAL_LINES
     assert "hush" not in server.log
