@@ -49,6 +49,7 @@ _REASONS: dict[Reason, str] = {
     "bad_time": "with a time outside the years 1 to 9999; check its unit",
     "bad_line": "on lines that are not line protocol",
     "too_many_series": "of new series, past max_entities or the memory budget; raise that, or send fewer series",
+    "unfit": "that the stream's detector cannot take: latitudes beyond 90, or more features than its settings allow",
 }
 _VALID = ("not_finite", "text")
 """Remote write and line protocol allow these, so they are no error there."""
@@ -63,7 +64,9 @@ async def prometheus_remote_write(request: Request) -> Response:
         skipped = await _take(request, "prometheus", samples, digest)
     except AloofError as error:
         return remote_write_refusal(error)
-    written = written_headers(len(samples) + skipped["not_finite"] - skipped["too_many_series"], exemplars)
+    written = written_headers(
+        len(samples) + skipped["not_finite"] - skipped["too_many_series"] - skipped["unfit"], exemplars
+    )
     if complaint := _complaint(skipped, _VALID):
         return Response(complaint, 400, written, "text/plain")
     return Response(status_code=204, headers=written)
@@ -141,11 +144,15 @@ async def _read(
 async def _take(request: Request, protocol: str, samples: Samples, digest: str | None) -> Counter[str]:
     """Returns how many samples will not be scored, by reason."""
     runtime = runtime_of(request)
-    routes, refused = await runtime.workers.run(partial(runtime.router.split, samples, protocol)), 0
+    routes = await runtime.workers.run(partial(runtime.router.split, samples, protocol))
+    refused: Counter[str] = Counter()
     for route in routes:
-        refused += (await take(runtime.spread, route.stream, route.parcel, route.digest(digest))).refused
-    skipped = samples.skipped + Counter(too_many_series=refused)
-    runtime.telemetry.samples.labels(protocol).inc(len(samples) - refused - (unwanted := dropped(samples, routes)))
+        taken = await take(runtime.spread, route.stream, route.parcel, route.digest(digest))
+        refused += Counter(too_many_series=taken.refused, unfit=taken.unfit)
+    skipped = samples.skipped + refused
+    runtime.telemetry.samples.labels(protocol).inc(
+        len(samples) - refused.total() - (unwanted := dropped(samples, routes))
+    )
     for reason, count in (skipped + Counter(dropped=unwanted)).items():
         runtime.telemetry.samples_skipped.labels(protocol, reason).inc(count)
     return skipped

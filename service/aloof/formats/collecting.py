@@ -17,7 +17,9 @@ from aloof.model.arrays import Bools, Floats
 from aloof.model.batch import Labels
 from aloof.model.errors import TooLarge
 
-Reason = Literal["not_finite", "text", "native_histogram", "bad_labels", "bad_time", "bad_line", "too_many_series"]
+Reason = Literal[
+    "not_finite", "text", "native_histogram", "bad_labels", "bad_time", "bad_line", "too_many_series", "unfit"
+]
 """Why a sample is not scored."""
 
 MOST_LABELS = 128

@@ -42,6 +42,10 @@ def admit(batch: Batch, pipeline: Pipeline, entities: int) -> int:
     return len(newcomers)
 
 
+def most_features(config: Config) -> int:
+    return (limits.FIELDS if config.features.project else config.detector.most_features()) // config.features.shingle
+
+
 def require_fit_fields(fields: Fields, config: Config) -> None:
     for name in config.detector.needs().required if fields else ():
         if field_key(name) not in fields:
@@ -54,8 +58,7 @@ def require_fit_fields(fields: Fields, config: Config) -> None:
     features = [key for key, field in fields.items() if roles.of(key, field.role) == "feature"]
     if fields:
         config.detector.check_fields(features)
-    most = (limits.FIELDS if config.features.project else config.detector.most_features()) // config.features.shingle
-    if len(features) > most:
+    if len(features) > (most := most_features(config)):
         raise InvalidInput(
             f"The cost of {config.detector.name} explodes with many features. As it is set it takes {most:,}, "
             f"and there are {len(features):,}.",

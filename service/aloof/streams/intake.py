@@ -35,6 +35,7 @@ class Taken(NamedTuple):
     """Samples whose series found no room."""
     wanted: int = 0
     outdated: int = 0
+    unfit: int = 0
 
 
 @dataclass

@@ -15,6 +15,7 @@ from aloof.model.entity_replies import SamplesLoaded
 from aloof.model.errors import NotFound
 from aloof.streams.backfill import fresh_rows
 from aloof.streams.entries import Joining
+from aloof.streams.fitness import unfit_rows
 from aloof.streams.intake import ASK_FIRST, Taken
 from aloof.streams.intake_entries import Parcel, entity_labels
 from aloof.streams.replica import contended
@@ -60,6 +61,9 @@ async def take(spread: Spread, name: str, parcel: Parcel, digest: str | None) ->
     if parcel.backfill or not (state and state.exists and state.layout.shards == 1):  # Else it need not wait its turn.
         state = await spread.streams.ensure(name, spread.intake.config)
     layout, config = state.layout, state.pipeline.config
+    if (unfit := unfit_rows(parcel, config)).any():
+        taken = await take(spread, name, parcel.take(~unfit), digest)
+        return taken._replace(unfit=taken.unfit + int(unfit.sum()))
     if layout.shards == 1:
         return await _take(spread, name, _Share.of(parcel), digest, None)
     shares = await spread.workers.run(partial(_dealt, parcel, layout, config))
@@ -76,15 +80,15 @@ async def _take_shares(
         answers = await together(spread.call(layout, log, _take, shares[log], digest, rooms[log]) for log in rooms)
         return dict(zip(rooms, answers, strict=True))
 
-    taken = await send(dict.fromkeys(shares, ASK_FIRST))
-    if wanted := {log: answer.wanted for log, answer in taken.items() if answer.wanted}:
+    answers = await send(dict.fromkeys(shares, ASK_FIRST))
+    if wanted := {log: answer.wanted for log, answer in answers.items() if answer.wanted}:
         async with spread.admitting[layout.name]:
             room = max(config.max_entities - sum(await spread.each(layout, _occupied)), 0)
             for log in wanted:
                 wanted[log] = min(wanted[log], room)
                 room -= wanted[log]
-            taken |= await send(wanted)
-    return Taken(*map(sum, zip(*taken.values(), strict=True)))
+            answers |= await send(wanted)
+    return Taken(*map(sum, zip(*answers.values(), strict=True)))
 
 
 async def load(spread: Spread, samples: Samples, routes: Sequence[Routed]) -> SamplesLoaded:
@@ -92,8 +96,8 @@ async def load(spread: Spread, samples: Samples, routes: Sequence[Routed]) -> Sa
     skipped, accepted = samples.skipped + Counter(dropped=dropped(samples, routes)), 0
     for name, parcel, _ in routes:
         taken = await take(spread, name, parcel._replace(backfill=True), None)
-        accepted += len(parcel.samples) - taken.outdated - taken.refused
-        skipped += Counter(outdated=taken.outdated, too_many_series=taken.refused)
+        accepted += len(parcel.samples) - taken.outdated - taken.refused - taken.unfit
+        skipped += Counter(outdated=taken.outdated, too_many_series=taken.refused, unfit=taken.unfit)
     return SamplesLoaded(accepted, dict(skipped))
 
 
