@@ -4,7 +4,7 @@ BIN := .venv/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
 export PATH := $(PATH):$(CURDIR)/.tools/bin:/usr/sbin
 
-.PHONY: run test test-all lint format quality bench bench-catalogue bench-fleet bench-memory faults redis
+.PHONY: run test test-all lint format quality bench bench-catalogue bench-fleet bench-memory bench-limits fuzz faults redis
 
 run: .venv/installed  ## Serve on 127.0.0.1:8000 with the embedded store
 	$(BIN)/aloof serve

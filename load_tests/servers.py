@@ -19,10 +19,10 @@ class Service(NamedTuple):
 
 
 @contextmanager
-def serving(store: str) -> Iterator[Service]:
+def serving(store: str, *options: str) -> Iterator[Service]:
     with TemporaryDirectory(prefix="aloof-bench-") as name:
         folder = Path(name) / "store"
         with RedisServer(folder) if store == "Redis" else nullcontext() as redis:
             url = redis.url if redis else f"sqlite:///{folder / 'aloof.db'}"
-            with Server(url, folder.parent) as server:
+            with Server(url, folder.parent, *options) as server:
                 yield Service(server, redis, folder)

@@ -44,7 +44,7 @@ def _from_lines(text: str, options: ReadOptions) -> Table:
         counted_to = found.end()
         points.append(point := parse_json(found[0], len(points), line))
         lines.append(line)
-        if not isinstance(point, dict):
+        if not isinstance(point, dict) or len(point) > limits.FIELDS:
             break
         names.update(point)
         if len(points) > limits.ROWS or len(names) > limits.FIELDS:
@@ -146,6 +146,8 @@ def _from_objects(points: list[Any], options: ReadOptions, lines: Sequence[int] 
                 row=row,
                 line=lines[row] if lines else None,
             )
+        if len(point) > limits.FIELDS:  # Before it is copied.
+            check_size(0, len(point))
         names.update(point)
         if len(names) > limits.FIELDS:
             break

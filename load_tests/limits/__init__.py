@@ -1,0 +1,1 @@
+"""Tries each stated limit just below and far above, against a real server."""
