@@ -85,7 +85,7 @@ class Hang(BaseException):
 
 
 @contextmanager
-def _bounded(seconds):
+def bounded(seconds):
     def give_up(*_):
         raise Hang
 
@@ -103,7 +103,7 @@ def survive(read, inputs, declared, seconds=CPU_SECONDS):
     outcomes, faults = Counter(), {}
     for given in inputs:
         try:
-            with _bounded(seconds):
+            with bounded(seconds):
                 read(given)
             outcomes["accepted"] += 1
         except declared as refusal:

@@ -101,6 +101,15 @@ def score_and_patch(case):
         run(pipeline, seed + 1)
 
 
+def test_every_whole_number_has_a_maximum():
+    """One beyond 64 bits could not be stored."""
+    kinds = []
+    json.loads(json.dumps(SCHEMA), object_hook=kinds.append)
+    whole = [kind for kind in kinds if kind.get("type") == "integer"]
+    assert whole
+    assert [kind for kind in whole if not {"maximum", "exclusiveMaximum"} & kind.keys()] == []
+
+
 def test_spoilt_configs_and_patches(seed, times):
     rng = random.Random(seed)
 

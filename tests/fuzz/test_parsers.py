@@ -41,7 +41,7 @@ from aloof.streams.intake_defaults import declared_configs
 from aloof.streams.routing import Router
 from tests.formats.reading import NOON
 from tests.fuzz import valid
-from tests.fuzz.mutation import spoil_bytes, spoil_data, spoil_text, survive
+from tests.fuzz.mutation import CPU_SECONDS, bounded, spoil_bytes, spoil_data, spoil_text, survive
 from tests.support.remote_write import TYPES, message
 
 CONFIGS = [Config.read(settings) for settings in valid.READING_CONFIGS]
@@ -180,6 +180,12 @@ def test_selectors(spoilt):
             matcher.accepts({matcher.label: "a" * limits.TEXT_LENGTH})
 
     survive(read, spoilt(spoil_text, valid.SELECTORS, 1000), ValueError)
+
+
+def test_no_label_makes_a_selector_backtrack():
+    (matcher,) = read_selector('{path=~"(.*)*/(a+)+x"}')
+    with bounded(CPU_SECONDS):
+        assert not matcher.accepts({"path": "/" + "a" * 4000})
 
 
 def test_durations(spoilt):

@@ -2,23 +2,30 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-_TEXT = r""""(?:[^"\\\n]|\\[\\"'nt])*"|'(?:[^'\\\n]|\\[\\"'nt])*'|`[^`]*`"""
-_SELECTOR = re.compile(r"\s*([A-Za-z_:][\w:.]*)?\s*(?:\{(.*)\})?\s*", re.DOTALL)
+import re2
+
+_TEXT = r""""(?:[^"\\\n\r\0]|\\[\\"'nt])*"|'(?:[^'\\\n\r\0]|\\[\\"'nt])*'|`[^`]*`"""
+_SELECTOR = re.compile(r"\s*+([A-Za-z_:][\w:.]*)?\s*+(?:\{(.*)\})?\s*", re.DOTALL)
 _MATCHER = re.compile(rf"\s*([A-Za-z_][\w.]*|{_TEXT})\s*(=~|!~|!=|=)\s*({_TEXT})\s*(?:,\s*|\Z)")
 _FORM = 'a selector is written like name{label="text", other=~"regex"}, with each backslash in quotes doubled'
+
+# RE2 is what Prometheus has. It takes linear time, where Python's own could spend hours on one sender's label.
+_OPTIONS = re2.Options()
+_OPTIONS.dot_nl = _OPTIONS.never_capture = True
+_OPTIONS.log_errors = False
 
 
 class Matcher(NamedTuple):
     label: str
-    pattern: re.Pattern[str]
+    matches: Callable[[str], object]
     wanted: bool
 
     def accepts(self, labels: Mapping[str, str]) -> bool:
         """A label that is absent is empty."""
-        return bool(self.pattern.fullmatch(labels.get(self.label, ""))) == self.wanted
+        return bool(self.matches(labels.get(self.label, ""))) == self.wanted
 
 
 def read_selector(selector: str) -> list[Matcher]:
@@ -35,14 +42,12 @@ def read_selector(selector: str) -> list[Matcher]:
 
 
 def _matcher(label: str, operator: str, value: str) -> Matcher:
-    if "~" in operator and re.search(r"\[:\^?[a-z]+:\]", value):  # Python would read it as a set of letters.
-        raise ValueError("classes such as [:digit:] are not read, so write them like [0-9]")
     try:
-        return Matcher(
-            label, re.compile(value if "~" in operator else re.escape(value), re.DOTALL), "!" not in operator
-        )
-    except re.error as failure:
-        raise ValueError(f"a regular expression is invalid at its character {(failure.pos or 0) + 1}") from None
+        matches = re2.compile(value, _OPTIONS).fullmatch if "~" in operator else value.__eq__
+    except re2.error as failure:
+        fault = failure.args[0].decode(errors="replace").partition(":")[0]  # The rest quotes the value.
+        raise ValueError(f"a regular expression is invalid: {fault}") from None
+    return Matcher(label, matches, "!" not in operator)
 
 
 def _unquoted(text: str) -> str:

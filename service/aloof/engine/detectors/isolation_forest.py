@@ -8,6 +8,7 @@ from pydantic import Field
 from aloof.engine.fitted.detector import FittedDetector, Seed
 from aloof.engine.fitted.method import Method, Model, Sample
 from aloof.engine.jit import formula
+from aloof.model import limits
 from aloof.model.arrays import Floats, Ints
 from aloof.model.config import StreamConfig, either
 
@@ -22,7 +23,10 @@ Rows = Annotated[
     Literal["auto"] | Annotated[int, Field(ge=2, le=MOST_ROWS)] | Share,
     either(f'"auto", a count from 2 to {MOST_ROWS}, or a share above 0 and up to 1.0'),
 ]
-Features = Annotated[Annotated[int, Field(ge=1)] | Share, either("a count, or a share above 0 and up to 1.0")]
+Features = Annotated[
+    Annotated[int, Field(ge=1, le=limits.FIELDS)] | Share,
+    either(f"a count up to {limits.FIELDS:,}, or a share above 0 and up to 1.0"),
+]
 
 
 @formula
