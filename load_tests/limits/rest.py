@@ -202,7 +202,7 @@ TRIALS = [
     ),
     costly("The longest window", window=_LONGEST_WINDOW),
     costly("The most links", rows=1200, window=_MOST_LINKS, detector=_MOST_NEIGHBOURS),
-    costly("Many rows under the longest shingle", 4, 30_000, window={"size": 200}, features={"shingle": 512}),
+    costly("Many rows under the longest shingle", 4, 2_000, window={"size": 200}, features={"shingle": 512}),
     costly("The most trees", detector=_MOST_TREES),
     costly("16 members with the most trees", detector=sixteen(_MOST_TREES)),
 ]

@@ -30,7 +30,7 @@ from aloof.formats.table import ReadOptions
 from aloof.formats.times import EARLIEST, LATEST, read_time
 from aloof.model import limits
 from aloof.model.config import Duration
-from aloof.model.errors import AloofError
+from aloof.model.errors import AloofError, Unreadable
 from aloof.model.matchers import read_selector
 from aloof.model.packing import pack
 from aloof.model.times import duration, rfc3339
@@ -139,6 +139,7 @@ def as_protobuf(data, rng):
     return request.SerializeToString()
 
 
+@pytest.mark.filterwarnings("ignore:Bool value")
 @pytest.mark.parametrize(
     ("is_json", "spoil", "body"),
     [
@@ -151,6 +152,11 @@ def as_protobuf(data, rng):
 def test_otlp(is_json, spoil, body, spoilt):
     bodies = spoilt(spoil, [body], 300)
     survive(lambda body: require_sound_samples(read_otlp(body, is_json, NOON).samples()), bodies, AloofError)
+
+
+def test_otlp_with_a_number_beyond_any_float():
+    with pytest.raises(Unreadable, match="too large"):
+        read_otlp(json.dumps(valid.OTLP).replace("0.93", "9" * 400).encode(), True, NOON)
 
 
 def test_influx_lines(spoilt, rng):

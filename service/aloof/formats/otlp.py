@@ -39,7 +39,7 @@ def read_otlp(body: bytes, is_json: bool, arrived: int) -> Collector:
         else:
             _ITEMS.check(body)
             request.ParseFromString(body)
-    except (DecodeError, json_format.ParseError, ValueError, TypeError) as failure:
+    except (DecodeError, json_format.ParseError, ValueError, TypeError, OverflowError) as failure:
         cause = f"The body is not an OTLP metrics request: {str(failure)[:200].rstrip('.')}."
         raise Unreadable(cause, "Send an ExportMetricsServiceRequest of the stated Content-Type.") from None
     for resource in request.resource_metrics:
