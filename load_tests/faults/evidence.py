@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from load_tests.faults.load import Traffic, under_load
+from load_tests.faults.load import PATIENCE_SECONDS, Traffic, under_load
 from load_tests.faults.points import CONFIGS, TELEMETRY, Labels, Point, create_streams, send
 from load_tests.faults.rig import Fault, inflict, running
 from load_tests.report import progress
@@ -18,6 +18,8 @@ from tests.support.server import Server, results, seen, wait_for
 
 SETTLING_SECONDS = 60.0
 REPLAYED_AT_ONCE = 2000
+FEWEST_REQUESTS = 300
+"""Enough for incidents in every stream, however slow the machine and few the faults."""
 
 Json = dict[str, Any]
 Key = tuple[str, Labels, int]
@@ -50,6 +52,7 @@ def gather(faults: list[Fault], seed: int, folder: Path) -> Evidence:
         with under_load([replica.from_clients.port for replica in rig.replicas], seed) as traffic:
             started = time.monotonic()
             inflict(rig, faults)
+            wait_for(lambda: len(traffic.acknowledged) >= FEWEST_REQUESTS, PATIENCE_SECONDS)
         seconds = time.monotonic() - started
         progress("Reading every replica")
         sent = [point for request in traffic.acknowledged for point in request.points]
