@@ -38,7 +38,7 @@ def test_a_batch_outlasts_failed_commits_and_counts_whose_replies_are_lost(api, 
     fail(monkeypatch, runtime.store, "commit", commits, after_it_ran=False)
     fail(monkeypatch, runtime.store, "count_try", counts, after_it_ran=True)
     problem(post(api, "web", {"x": 1}), 503)
-    api.portal.call(runtime.streams.release, True)  # From here on it is as if another process had left the batch.
+    api.portal.call(runtime.streams.residents.release, True)  # Now it is as if another process had left the batch.
     wait_for(lambda: api.get("/v1/streams/web").is_success)
     assert (seen(api, "web"), events(api)) == (1, [])
 
