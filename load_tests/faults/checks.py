@@ -7,7 +7,7 @@ from typing import Any
 
 from aloof.formats.events import OPENED, OUTLIER, RESOLVED, SET_ASIDE
 from aloof.model.limits import RESOLVED_INCIDENTS
-from load_tests.faults.evidence import Evidence, Json, View, labels_of
+from load_tests.faults.evidence import Evidence, Json, View, labels_of, without_incident
 from load_tests.faults.points import CONFIGS, TELEMETRY
 
 Findings = Iterator[str]
@@ -101,7 +101,7 @@ def load_was_telling(evidence: Evidence) -> Findings:
     """Without this, a run in which nothing happened would pass."""
     if not evidence.traffic.failures:
         yield "no request met a fault"
-    for stream in CONFIGS.keys() - {it["stream"] for it in _data(evidence.views[0], RESOLVED)}:
+    for stream in without_incident(evidence.views[0].events):
         yield f"{stream} had no whole incident"
 
 

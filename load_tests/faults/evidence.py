@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
+from aloof.formats.events import RESOLVED
 from load_tests.faults.load import PATIENCE_SECONDS, Traffic, under_load
 from load_tests.faults.points import CONFIGS, TELEMETRY, Labels, Point, create_streams, send
 from load_tests.faults.rig import Fault, inflict, running
@@ -18,8 +19,6 @@ from tests.support.server import Server, results, seen, wait_for
 
 SETTLING_SECONDS = 60.0
 REPLAYED_AT_ONCE = 2000
-FEWEST_REQUESTS = 300
-"""Enough for incidents in every stream, however slow the machine and few the faults."""
 
 Json = dict[str, Any]
 Key = tuple[str, Labels, int]
@@ -52,7 +51,7 @@ def gather(faults: list[Fault], seed: int, folder: Path) -> Evidence:
         with under_load([replica.from_clients.port for replica in rig.replicas], seed) as traffic:
             started = time.monotonic()
             inflict(rig, faults)
-            wait_for(lambda: len(traffic.acknowledged) >= FEWEST_REQUESTS, PATIENCE_SECONDS)
+            wait_for(lambda: not without_incident(traffic.followed), PATIENCE_SECONDS)  # Few faults are soon over.
         seconds = time.monotonic() - started
         progress("Reading every replica")
         sent = [point for request in traffic.acknowledged for point in request.points]
@@ -66,6 +65,10 @@ def gather(faults: list[Fault], seed: int, folder: Path) -> Evidence:
     replay = _replay([by_key[key] for key, _ in views[0].history if key in by_key], folder)
     lost = sum(replica.to_redis.replies_lost + replica.from_clients.replies_lost for replica in rig.replicas)
     return Evidence(traffic, views, *replay, [server.log for server in servers], lost, seconds)
+
+
+def without_incident(events: Sequence[Json]) -> set[str]:
+    return CONFIGS.keys() - {event["data"]["stream"] for event in events if event["type"] == RESOLVED}
 
 
 def labels_of(item: Json) -> Labels:

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import chain, count, pairwise
 from typing import NamedTuple
 
 import httpx
@@ -47,11 +47,11 @@ def scrapes(dice: random.Random, writer: int) -> Iterator[list[Point]]:
     names = ["requests_total", "load", "queue"]
     series = [(("__name__", names[at % 3]), ("instance", f"{writer}-{at}")) for at in range(SERIES_OF_A_WRITER)]
     totals = dict.fromkeys(series[::3], 0.0)
-    for first in count(START, 60):
+    for first, end in pairwise(chain([START], count(START + 1800, 60))):  # The first request warms the series up.
         batch = []
         for labels in series:
-            is_spike = dice.random() < 0.01
-            for second in range(first, first + 60, 15):
+            is_spike = first > START and dice.random() < 0.01
+            for second in range(first, end, 15):
                 value = _reading(dice, is_spike)
                 if labels in totals:
                     value = totals[labels] = totals[labels] + value
