@@ -1,7 +1,6 @@
 """Is memory flat once a window is full, and how soon is a restarted service back?"""
 
 import signal
-import subprocess
 from dataclasses import replace
 from time import perf_counter
 
@@ -20,8 +19,7 @@ MIB = 2**20
 
 def sizes(service: Service) -> dict[str, float]:
     """In bytes."""
-    resident = subprocess.check_output(["ps", "-o", "rss=", "-p", str(service.server.process.pid)])
-    found = {"process RSS": int(resident) * 1024}
+    found = {"process RSS": sum(process.memory_info().rss for process in service.processes)}
     if service.redis is None:
         return found | {"files": sum(file.stat().st_size for file in service.store_folder.iterdir())}
     with service.redis.client() as client:

@@ -69,20 +69,31 @@ def scored(service: Service, samples: int) -> None:
 def peak_sizes(service: Service) -> list[float]:
     """Of the process, as Linux reports it, and of Redis."""
     assert service.redis
-    status = Path(f"/proc/{service.server.process.pid}/status").read_text()
+    statuses = [Path(f"/proc/{process.pid}/status").read_text() for process in service.processes]
+    peak = sum(int(status.partition("VmHWM:")[2].split()[0]) * 1024 for status in statuses)
     with service.redis.client() as client:
-        return [int(status.partition("VmHWM:")[2].split()[0]) * 1024, client.info("memory")["used_memory_peak"]]
+        return [peak, client.info("memory")["used_memory_peak"]]
+
+
+def spent(service: Service) -> np.ndarray:
+    """So far: seconds of CPU in aloof and in Redis, and bytes sent to Redis."""
+    assert service.redis
+    with service.redis.client() as client:
+        info = client.info()
+    of_redis = sum(seconds for name, seconds in info.items() if name.startswith("used_cpu") and "thread" not in name)
+    return np.array([sum(sum(it.cpu_times()[:2]) for it in service.processes), of_redis, info["total_net_input_bytes"]])
 
 
 @click.command()
 @click.option("--series", default=10_000, type=click.IntRange(100, 20_000), show_default=True)
 @click.option("--scrapes", default=300, type=click.IntRange(1, 1000), show_default=True, help="How many are timed.")
-def main(series: int, scrapes: int) -> None:
+@click.option("--workers", default=1, type=click.IntRange(1), show_default=True)
+def main(series: int, scrapes: int, workers: int) -> None:
     """Fill every window, then time scrapes until the last sample is scored."""
     where, filling, peer = machine(), WINDOW + 8, Timings()
     fleet, noise = Fleet(series, filling + scrapes), np.random.default_rng(1).uniform(size=100_000)
     score_and_learn = river(HalfSpaceTrees(seed=42), noise)
-    with serving("Redis") as service:
+    with serving("Redis", "--workers", str(workers)) as service:
         http, empty = service.server.http, list(sizes(service).values())
         progress("Filling the windows")
         for some in parts(series, 20):
@@ -95,11 +106,12 @@ def main(series: int, scrapes: int) -> None:
             for some in parts(series, REQUEST)
         ]
         peer.add_round(score_and_learn, range(50_000), 1000)
-        started = time.perf_counter()
+        before, started = spent(service), time.perf_counter()
         for body in requests:
             deliver(http, body)
         scored(service, series * (filling + scrapes))
         rate = series * scrapes / (time.perf_counter() - started)
+        cost = (spent(service) - before) / (series * scrapes)
         peer.add_round(score_and_learn, range(50_000, 100_000), 1000)
         peaks = peak_sizes(service)
         after, stream = list(sizes(service).values()), http.get("/v1/streams/prometheus").json()
@@ -113,6 +125,9 @@ def main(series: int, scrapes: int) -> None:
             ["Samples a second, decoded, stored and scored", f"{rate:,.0f}", ""],
             ["River's HalfSpaceTrees in process", f"{max(peer.rates):,.0f}", ""],
             ["Ratio", f"{ratio:.2f}x", f"1x: {'met' if ratio >= 1 else 'MISSED'}"],
+            ["Microseconds of CPU a sample, in aloof", f"{cost[0] * 1e6:.1f}", ""],
+            ["The same in Redis", f"{cost[1] * 1e6:.1f}", ""],
+            ["Bytes sent to Redis a sample", f"{cost[2]:.0f}", ""],
             ["KB a series in the process, windows just filled", f"{filled:.0f}", ""],
             ["The same after the scrapes", f"{process:.0f}", f"100: {'met' if process <= 100 else 'MISSED'}"],
             ["The same at its peak", f"{peak[0]:.0f}", ""],

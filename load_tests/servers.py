@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import psutil
+
 from tests.support.redis_server import RedisServer
 from tests.support.server import Server
 
@@ -16,6 +18,12 @@ class Service(NamedTuple):
     server: Server
     redis: RedisServer | None
     store_folder: Path
+
+    @property
+    def processes(self) -> list[psutil.Process]:
+        """The server, and its workers if it has any."""
+        server = psutil.Process(self.server.process.pid)
+        return [server, *server.children()]
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from aloof.engine.config import Config
+from aloof.engine.pipeline import Pipeline
 from aloof.model.batch import KnownField
 from aloof.model.errors import InvalidInput
 from aloof.model.verdicts import OUTLIER, REPLACED, SCORED
@@ -145,9 +146,9 @@ def test_batching_and_restarts_change_nothing_in_an_ensemble(learn, age):
 def test_a_latitude_beyond_90_is_refused_on_the_globe_only(name, settings, names):
     batch = batch_of([[170, -90, 1], [10, 91, 1]], names=[*names, "temp"])
     with pytest.raises(InvalidInput, match="between -90 and 90") as refusal:
-        admit_for_scoring(batch, Config.read({"detector": {"name": name, **settings}}))
+        admit_for_scoring(batch, Pipeline(Config.read({"detector": {"name": name, **settings}})))
     assert (refusal.value.row, refusal.value.field) == (1, names[1])
-    admit_for_scoring(batch, Config.read({"detector": {"name": name, **settings, "metric": "euclidean"}}))
+    admit_for_scoring(batch, Pipeline(Config.read({"detector": {"name": name, **settings, "metric": "euclidean"}})))
 
 
 @pytest.mark.parametrize("role", ["label", "time", "carried"])
