@@ -2,9 +2,11 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile
+PARTS := $(or $(ONLY),targets single fairness remote_write forms growth \
+	speed catalogue detectors kinds routes commands memory against_river)
 export PATH := $(PATH):$(CURDIR)/.tools/bin:/usr/sbin
 
-.PHONY: run test test-all lint format quality bench bench-catalogue bench-fleet bench-memory bench-limits fuzz faults redis
+.PHONY: run test test-all lint format quality bench fuzz faults redis
 
 run: .venv/installed  ## Serve on 127.0.0.1:8000 with the embedded store
 	$(BIN)/aloof serve
@@ -32,18 +34,10 @@ format: .venv/installed-dev
 quality: .venv/installed  ## DATA is a folder with nab/, skab/ and tabular/
 	$(BIN)/python -m load_tests.quality "$(DATA)" $(addprefix --only ,$(ONLY))
 
-bench: .venv/installed-bench redis
-	$(BIN)/python -m load_tests.speed
-	$(BIN)/python -m load_tests.against_river
-
-bench-catalogue: .venv/installed-bench
-	$(BIN)/python -m load_tests.catalogue
-
-bench-fleet: .venv/installed-bench redis
-	$(BIN)/python -m load_tests.remote_write
-
-bench-memory: .venv/installed-dev redis
-	$(BIN)/python -m load_tests.memory
+bench: .venv/installed-bench redis $(if $(filter targets,$(PARTS)),.tools/dsalmon/installed)  ## ONLY names parts
+	@failed=; for part in $(PARTS); do \
+		printf '\n## %s\n\n' $$part; DATA="$(DATA)" $(BIN)/python -m load_tests.$$part || failed="$$failed $$part"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed" >&2; exit 1; }
 
 faults: .venv/installed-dev redis  ## 100 faults take about five minutes. SEED chooses others
 	$(BIN)/python -m load_tests.faults $(addprefix --seed ,$(SEED))
@@ -74,4 +68,11 @@ $(BIN)/python:
 
 .venv/installed-bench: .venv/installed-dev
 	$(BIN)/pip install --quiet --editable '.[bench]'
+	touch $@
+
+# dSalmon needs NumPy 1 and a C++ compiler, so it has an environment of its own.
+.tools/dsalmon/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet 'numpy<2' py-cpuinfo setuptools wheel
+	$(@D)/bin/pip install --quiet --no-build-isolation dSalmon
 	touch $@

@@ -1,8 +1,6 @@
 """Points a second on one feature, side by side: River's HalfSpaceTrees, `auto` in process, and `aloof detect`."""
 
 import json
-import subprocess
-import sys
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median
@@ -17,7 +15,8 @@ from aloof.engine.pipeline import Pipeline
 from aloof.model.verdicts import ALERT
 from load_tests import paths
 from load_tests.cases import DEFAULTS
-from load_tests.report import machine, print_table, progress
+from load_tests.processes import aloof
+from load_tests.report import machine, print_table, progress, target
 from load_tests.speed import Timings
 from tests.support.engine import batch_of
 
@@ -47,10 +46,8 @@ def detect(file: Path) -> paths.Path:
     """The whole command, from the start of Python to its exit. Gives the rows at which incidents begin."""
 
     def run(_rows: range) -> np.ndarray:
-        done = subprocess.run([sys.executable, "-m", "aloof", "detect", file, "--format", "json"], capture_output=True)
-        if done.returncode:
-            raise SystemExit(done.stderr.decode())
-        return np.array([incident["first_row"] for incident in json.loads(done.stdout)["incidents"]])
+        found = json.loads(aloof("detect", file, "--format", "json"))
+        return np.array([incident["first_row"] for incident in found["incidents"]])
 
     return run
 
@@ -93,8 +90,7 @@ def main(rounds: int) -> None:
     rows = []
     for title, timing in timings.items():
         ratio, aim = timing.times_as_fast_as(faster), TARGETS.get(title)
-        target = f"{aim}x: {'met' if ratio >= aim else 'MISSED'}" if aim else ""
-        rows.append([title, timing.shown_rate, f"{ratio:.2f}x", target])
+        rows.append([title, timing.shown_rate, f"{ratio:.2f}x", target(f"{aim}x", ratio >= aim) if aim else ""])
     print_table(["One feature, default settings", "Points a second", "Against the faster River", "Target"], rows)
     print(f"Medians of {rounds} rounds. {where} River {version('river')}.")
     print(f"The command's {len(alerts)} incidents begin at the engine's alerts.")

@@ -9,7 +9,7 @@ from sklearn import cluster, covariance, ensemble, neighbors, svm
 
 from load_tests import paths
 from load_tests.cases import Case, K, fit_lof
-from load_tests.report import machine, print_table, progress
+from load_tests.report import machine, print_table, progress, target
 from load_tests.speed import Timings
 from tests.support.engine import Stream
 
@@ -73,7 +73,7 @@ def compare(name, rounds):
         ours.add_round(engine, rows, 1000)
         theirs.add_round(frozen, rows[:2000] if name in ("abod", "cof") else rows, 1000)
     ratio = ours.times_as_fast_as(theirs)
-    verdict = f"{aim:g}x: {'met' if ratio >= aim else 'MISSED'}" if aim else ""
+    verdict = target(f"{aim:g}x", ratio >= aim) if aim else ""
     return [f"`{name}`", ours.shown_rate, peer, theirs.shown_rate, f"{ratio:.2f}x", verdict]
 
 

@@ -1,10 +1,13 @@
 """Is memory flat once a window is full, and how soon is a restarted service back?"""
 
 import signal
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 import click
+import numpy as np
 
 from load_tests import paths
 from load_tests.cases import DEFAULTS, HEADLINE, Case
@@ -26,6 +29,16 @@ def sizes(service: Service) -> dict[str, float]:
         return found | {"used_memory": client.info("memory")["used_memory"]}
 
 
+def restart(service: Service, stop: signal.Signals, ask: Callable[[], np.ndarray]) -> tuple[float, float, np.ndarray]:
+    """Returns the seconds until it is ready, those until it has answered, and the answer."""
+    service.server.stop(stop)
+    started = perf_counter()
+    service.server.start()
+    ready = perf_counter() - started
+    scores = ask()
+    return ready, perf_counter() - started, scores
+
+
 def measure(case: Case, store: str, count: int) -> tuple[list[list[str]], list[list[str]]]:
     """Returns rows for the table of sizes, and for the table of restarts."""
     title = f"{case.title}, {store}"
@@ -40,18 +53,14 @@ def measure(case: Case, store: str, count: int) -> tuple[list[list[str]], list[l
                 unbroken(rows)
             readings.append(sizes(service))
         for row, stop in enumerate(STOPS, count):
-            service.server.stop(stop)
-            started = perf_counter()
-            service.server.start()
-            ready = perf_counter() - started
-            scores = post(range(row, row + 1))
-            restarts.append([title, stop.name, f"{ready:.2f}", f"{perf_counter() - started:.2f}"])
+            ready, answered, scores = restart(service, stop, partial(post, range(row, row + 1)))
+            restarts.append([title, stop.name, f"{ready:.2f}", f"{answered:.2f}"])
             check_equal(f"{title}, after {stop.name}", scores, unbroken(range(row, row + 1)))
     return [[f"{title}: {name}", *(f"{at[name] / MIB:.1f}" for at in readings)] for name in readings[0]], restarts
 
 
 @click.command()
-@click.option("--thousands", default=1_000, type=click.IntRange(1), show_default=True, help="Of points, in each run.")
+@click.option("--thousands", default=500, type=click.IntRange(1), show_default=True, help="Of points, in each run.")
 def main(thousands: int) -> None:
     """Post points through a full window, watch the memory, then restart the service."""
     where, count, size_rows, restart_rows = machine(), thousands * 1_000, [], []

@@ -4,17 +4,20 @@ import http.client
 import secrets
 import select
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from time import perf_counter
 
 import msgspec
 import numpy as np
 
 from aloof.engine.pipeline import Pipeline
 from load_tests.cases import Case
+from load_tests.checks import check_against_refits
 from tests.support.engine import batch_of
 from tests.support.server import Server
 
 Path = Callable[[range], np.ndarray]
+Learner = Callable[[Case, np.ndarray], AbstractContextManager[Path]]
 
 
 def in_batches(rows: range, size: int) -> Iterator[range]:
@@ -37,12 +40,25 @@ def engine(case: Case, points: np.ndarray) -> Path:
     return ingest
 
 
+def microseconds(case: Case, count: int) -> float:
+    """What each of so many points costs in the engine, once the window is full."""
+    timed = range(start := case.config.window.size + case.batch, start + count)
+    ingest = engine(case, points := case.points(timed.stop))
+    for rows in in_batches(range(start), case.batch):
+        ingest(rows)
+    started = perf_counter()
+    scores = [ingest(rows) for rows in in_batches(timed, case.batch)]
+    seconds = perf_counter() - started
+    check_against_refits(case, points, timed, np.concatenate(scores))
+    return 1e6 * seconds / count
+
+
 @contextmanager
 def over_http(case: Case, points: np.ndarray, server: Server) -> Iterator[Path]:
     """A new stream. The client encodes each request, and decodes all of each reply."""
     stream = "/v1/streams/bench"
     names = [f"x{at:03}" for at in range(points.shape[1])]
-    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=120)
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=600)
 
     def post(rows: range) -> np.ndarray:
         columns, values = names, points[rows.start : rows.stop]

@@ -17,6 +17,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print()
 
 
+def target(aim: str, is_met: bool) -> str:
+    return f"{aim}: {'met' if is_met else 'MISSED'}"
+
+
 def machine() -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scikit-learn"))
     cores = f"{os.cpu_count()} cores ({platform.machine()}), load average {os.getloadavg()[0]:.1f} at the start"

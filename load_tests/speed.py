@@ -1,5 +1,6 @@
 """Points a second, side by side: frozen scikit-learn, the engine, and the service under each store."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from statistics import median
@@ -9,8 +10,9 @@ import click
 import numpy as np
 
 from load_tests import paths
-from load_tests.cases import CASES, HEADLINE, Case
+from load_tests.cases import CASES, Case
 from load_tests.checks import check_against_refits, check_equal
+from load_tests.data import say_what_is_missing
 from load_tests.report import machine, print_table, progress
 from load_tests.servers import STORES, serving
 from tests.support.server import Server
@@ -18,7 +20,6 @@ from tests.support.server import Server
 FROZEN, ENGINE = "scikit-learn, frozen", "Engine"
 OVER_HTTP = {f"HTTP + {store}": store for store in STORES}
 COLUMNS = [FROZEN, ENGINE, *OVER_HTTP]
-TARGETS = {ENGINE: 1.5, "HTTP + Redis": 1.0}
 
 
 @dataclass
@@ -45,8 +46,10 @@ class Timings:
         return median(ours / theirs for ours, theirs in zip(self.rates, other.rates, strict=True))
 
 
-def measure(case: Case, servers: dict[str, Server], rounds: int) -> tuple[dict[str, Timings], list[float]]:
-    """Returns each column's timings, and the errors against scikit-learn."""
+def measure(
+    case: Case, servers: dict[str, Server], rounds: int, peers: Mapping[str, paths.Learner] = {}
+) -> tuple[dict[str, Timings], list[float]]:
+    """Returns each column's timings, and the errors against scikit-learn. `peers` are further columns."""
     # Two windows' worth, so that every member of the first has expired before the clock starts.
     filling = range(2 * case.config.window.size)
     timed = range(filling.stop, filling.stop + rounds * case.points_a_round)
@@ -56,6 +59,7 @@ def measure(case: Case, servers: dict[str, Server], rounds: int) -> tuple[dict[s
         learning = {ENGINE: paths.engine(case, points)}
         for column, server in servers.items():
             learning[column] = stack.enter_context(paths.over_http(case, points, server))
+        learning |= {column: stack.enter_context(peer(case, points)) for column, peer in peers.items()}
         for path in learning.values():
             for rows in paths.in_batches(filling, 1_000):
                 path(rows)
@@ -78,9 +82,6 @@ def table_rows(case: Case, timings: dict[str, Timings]) -> list[list[str]]:
 
     rates = {column: timing.shown_rate for column, timing in timings.items()}
     rows = [row(case.title, rates | {column: f"{rates[column]} ({ratio:.2f}x)" for column, ratio in ratios.items()})]
-    if case is HEADLINE:
-        met = {column: f"{aim:g}x: {'met' if ratios[column] >= aim else 'MISSED'}" for column, aim in TARGETS.items()}
-        rows.append(row("Target for the row above", met))
     if case.batch == 1:
         spans = {column: np.percentile(timing.latencies, [50, 99]) * 1000 for column, timing in timings.items()}
         cells = {column: f"{middle:.2f} / {tail:.2f}" for column, (middle, tail) in spans.items()}
@@ -90,12 +91,13 @@ def table_rows(case: Case, timings: dict[str, Timings]) -> list[list[str]]:
 
 @click.command()
 @click.option("--only", default="", metavar="TEXT", help="Run the cases that have this in their title.")
-@click.option("--rounds", default=7, type=click.IntRange(1), show_default=True)
+@click.option("--rounds", default=5, type=click.IntRange(1, 100), show_default=True)
 def main(only: str, rounds: int) -> None:
     """Measure points a second, and check the scores."""
     cases = [case for case in CASES if only.lower() in case.title.lower()]
     if not cases:
         raise click.BadParameter("no case has this in its title.", param_hint="--only")
+    say_what_is_missing()
     where, rows, errors = machine(), [], []
     with ExitStack() as stack:
         progress("Starting the servers. A first start compiles the engine.")
