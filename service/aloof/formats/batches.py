@@ -1,6 +1,8 @@
 """From a table to a validated batch, under what a stream knows and how it is set up."""
 
 from array import array
+from collections import defaultdict
+from itertools import count, islice
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from aloof.formats.cells import excerpt, label_text
 from aloof.formats.graphs import graph_text
 from aloof.formats.numbers import Notation, notation_of, note_commas, out_of_range
 from aloof.formats.sorting import role_by_name, settle
-from aloof.formats.table import Column, Table, check_size
+from aloof.formats.table import BLOCK_ROWS, Column, Table, check_size
 from aloof.formats.time_columns import read_times
 from aloof.model import limits
 from aloof.model.arrays import Floats, Slots
@@ -67,7 +69,7 @@ def to_batch(table: Table, fields: Fields, config: StreamConfig, arrived: int) -
     if config.features.missing == "refuse":
         _refuse_missing(table, features, values, fields, first_rows, roles)
     if carried:
-        carried = {name: cells for name, cells in carried.items() if cells.count(None) < len(cells)}
+        carried = {name: cells for name, cells in carried.items() if any(cell is not None for cell in cells)}
     entities, entity_of = _entities(labels, len(table))
     names = tuple([column.name for column in features])
     texts = {code_of(text): text for cells in categories.values() for text in dict.fromkeys(cells) if text is not None}
@@ -155,7 +157,9 @@ def _entities(labels: dict[str, list[str | None]], rows: int) -> tuple[list[Labe
     if not labels:
         return [()] if rows else [], np.zeros(rows, np.int32)
     names = sorted(labels)
-    slots: dict[tuple[str | None, ...], int] = {}
-    entity_of = [slots.setdefault(texts, len(slots)) for texts in zip(*(labels[name] for name in names), strict=True)]
+    slots: defaultdict[tuple[str | None, ...], int] = defaultdict(count().__next__)
+    owners, entity_of = map(slots.__getitem__, zip(*(labels[name] for name in names), strict=True)), array("i")
+    while len(entity_of) < rows:
+        entity_of.extend(islice(owners, BLOCK_ROWS))
     entities = [tuple((name, text) for name, text in zip(names, texts, strict=True) if text) for texts in slots]
     return entities, np.array(entity_of, np.int32)

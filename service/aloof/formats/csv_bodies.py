@@ -3,67 +3,123 @@
 import csv
 import io
 from array import array
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
 
-from aloof.formats.csv_layout import Layout, find_layout
-from aloof.formats.table import ReadOptions, Table, check_size, ragged_row
+from aloof.formats.csv_layout import HEAD_CHARACTERS, SEPARATORS, Layout, find_layout, lines_of
+from aloof.formats.kernels.csv_cells import scan_lines
+from aloof.formats.scanned import Body, Grid
+from aloof.formats.table import Cells, ReadOptions, Table, check_size, is_within_limits, ragged_row
 from aloof.model import limits
-from aloof.model.errors import TooLarge, Unreadable
+from aloof.model.errors import AloofError, TooLarge, Unreadable
 
 
 def read_csv(text: str, options: ReadOptions) -> Table:
-    layout = find_layout(text)
-    # One endless line would be split before any row could be counted.
-    if text.count(layout.separator) > 2 * limits.CELLS:
-        raise TooLarge(f"The file holds more than {limits.CELLS:,} cells.", "Send smaller batches.")
-    if max(text.count("\n"), text.count("\r")) > 3 * limits.ROWS:  # With slack for blank lines, which are no rows.
-        raise TooLarge(f"The file has more than {limits.ROWS:,} rows, counting blank ones.", "Send smaller batches.")
-    return next(csv_parts(io.StringIO(text, newline=""), layout, options, _one_row_too_many))
+    _refuse_hopeless(text, layout := find_layout(text))
+    reading = _Reading(lines := io.StringIO(text, newline=""), layout, options)
+    return next(reading.parts(lines, min(limits.ROWS, limits.CELLS // len(reading.names)) + 1))
 
 
-def _one_row_too_many(width: int) -> int:
-    return min(limits.ROWS, limits.CELLS // width) + 1
+def scan_csv(body: Body, options: ReadOptions) -> Table | None:
+    """With no object made for a value. None leaves the body to `read_csv`."""
+    head = ""
+    for piece in body.pieces():
+        if len(head := head + piece) >= HEAD_CHARACTERS:
+            break
+    if head.isspace():
+        return None
+    if (layout := find_layout(head)).separator not in SEPARATORS:
+        return None
+    _refuse_hopeless(body, layout)
+    try:
+        reading = _Reading(lines_of(head), layout, options)
+    except AloofError:  # Perhaps only because the head ends too soon.
+        return None
+    above = "".join(islice(lines_of(head), reading.line - 1))
+    return reading.scan(body, len(above.encode())) if len(above) < len(head) else None
 
 
 def csv_parts(
-    source: Iterable[str], layout: Layout, options: ReadOptions, rows_for: Callable[[int], int]
+    lines: Iterator[str], layout: Layout, options: ReadOptions, rows_for: Callable[[int], int]
 ) -> Iterator[Table]:
     """At least one table, each of at most `rows_for(width)` rows."""
-    separator, header_line, units_line = layout
-    reader = csv.reader(islice(source, header_line - 1, None), delimiter=separator, skipinitialspace=True, strict=True)
-    cells: list[str] = []  # One flat list: a million small ones would keep the garbage collector busy.
-    lines = array("q")
-    line = header_line
+    reading = _Reading(lines, layout, options)
+    most_rows = rows_for(len(reading.names))
+    while block := list(islice(lines, most_rows)):
+        if (table := reading.scan(Body("".join(block).encode()), 0)) is None:
+            break
+        reading.line += len(block)
+        yield table
+    yield from reading.parts(chain(block, lines), most_rows)
 
-    def part() -> Table:
-        check_size(len(lines), width)
-        return Table(names, [cells[at::width] for at in range(width)], len(lines), options, lines=lines, all_text=True)
 
-    try:
-        names = next(reader)
-        named = max((at + 1 for at, name in enumerate(names) if name.strip()), default=1)
-        check_size(0, named)
-        del names[limits.FIELDS :]
-        width = len(names)
-        most_rows = rows_for(width)
-        line = header_line + reader.line_num
-        for record in reader:
-            if record and (record[0].strip() or "".join(record).strip()) and line != units_line:
-                if len(record) != width:
-                    if len(record) < named or "".join(record[width:]).strip():
-                        raise ragged_row(len(record), width, len(lines), line)
-                    record = (record + [""] * width)[:width]
-                cells += record
-                lines.append(line)
-                if len(lines) == most_rows:
-                    yield part()
-                    cells, lines = [], array("q")
-            line = header_line + reader.line_num
-    except csv.Error as error:
+def _refuse_hopeless(text: str | Body, layout: Layout) -> None:
+    # One endless line would be split before any row could be counted.
+    if len(text) > limits.CELLS and text.count(layout.separator) > 2 * limits.CELLS:
+        raise TooLarge(f"The file holds more than {limits.CELLS:,} cells.", "Send smaller batches.")
+    # With slack for blank lines, which are no rows.
+    if len(text) > limits.ROWS and max(text.count("\n"), text.count("\r")) > 3 * limits.ROWS:
+        raise TooLarge(f"The file has more than {limits.ROWS:,} rows, counting blank ones.", "Send smaller batches.")
+
+
+class _Reading:
+    """A file whose header has been read."""
+
+    def __init__(self, lines: Iterator[str], layout: Layout, options: ReadOptions) -> None:
+        self._layout, self._options = layout, options
+        self.line = layout.header_line
+        """On which the next row starts."""
+        reader = self._reader(islice(lines, self.line - 1, None))
+        try:
+            names: list[str] = next(reader)
+        except csv.Error as error:
+            raise self._refusal(error) from None
+        self._named = max((at + 1 for at, name in enumerate(names) if name.strip()), default=1)
+        check_size(0, self._named)
+        self.names = names[: limits.FIELDS]
+        self.line += reader.line_num
+
+    def scan(self, body: Body, start: int) -> Table | None:
+        separator, _, units_line = self._layout
+        width, room = len(self.names), body.count("\n") + 1
+        if units_line or separator not in SEPARATORS or not width or not is_within_limits(max(room - 2, 0), width):
+            return None
+        grid = Grid(width, room)
+        rows = scan_lines(body.data, start, self.line, ord(separator), grid.numbers, grid.spans, grid.lines)
+        return self._table(grid.columns(body, rows, is_json=False), grid.lines[:rows].data) if rows > 0 else None
+
+    def parts(self, source: Iterator[str], most_rows: int) -> Iterator[Table]:
+        reader, width, first_line, units_line = self._reader(source), len(self.names), self.line, self._layout[2]
+        cells: list[str] = []  # One flat list: a million small ones would keep the garbage collector busy.
+        lines = array("q")
+        try:
+            for record in reader:
+                if record and (record[0].strip() or "".join(record).strip()) and self.line != units_line:
+                    if len(record) != width:
+                        if len(record) < self._named or "".join(record[width:]).strip():
+                            raise ragged_row(len(record), width, len(lines), self.line)
+                        record = (record + [""] * width)[:width]
+                    cells += record
+                    lines.append(self.line)
+                    if len(lines) == most_rows:
+                        yield self._table([cells[at::width] for at in range(width)], lines)
+                        cells, lines = [], array("q")
+                self.line = first_line + reader.line_num
+        except csv.Error as error:
+            raise self._refusal(error) from None
+        yield self._table([cells[at::width] for at in range(width)], lines)
+
+    def _reader(self, lines: Iterator[str]) -> Any:
+        return csv.reader(lines, delimiter=self._layout.separator, skipinitialspace=True, strict=True)
+
+    def _table(self, columns: Sequence[Cells], lines: Sequence[int]) -> Table:
+        check_size(len(lines), len(self.names))
+        return Table(self.names, columns, len(lines), self._options, lines=lines, all_text=True)
+
+    def _refusal(self, error: csv.Error) -> AloofError:
         if "field limit" in str(error):
             cause = f"A value is over {limits.TEXT_LENGTH:,} characters long."
-            raise TooLarge(cause, "Shorten it, or close the quote that it opens.", line=line) from None
+            return TooLarge(cause, "Shorten it, or close the quote that it opens.", line=self.line)
         remedy = 'Close each quote just before the separator, and write a quote inside a value as "".'
-        raise Unreadable("The quotes in this row do not pair up.", remedy, line=line) from None
-    yield part()
+        return Unreadable("The quotes in this row do not pair up.", remedy, line=self.line)

@@ -1,7 +1,6 @@
 """Finds the separator and the header in the first lines of a CSV file."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -17,8 +16,9 @@ from aloof.model.batch import field_key
 from aloof.model.errors import Unreadable
 
 # The comma comes last: it also turns up in the numbers and names of files that use one of the others.
-_SEPARATORS = "\t;|,"
+SEPARATORS = "\t;|,"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=([^\w\r\n"])"?[,;\t ]*[\r\n]', re.IGNORECASE)
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 HEAD_CHARACTERS = 2**20
 _HEAD_RECORDS = 40
 
@@ -40,7 +40,7 @@ class _Record(NamedTuple):
 def find_layout(text: str) -> Layout:
     head = text[:HEAD_CHARACTERS]
     declared = _DECLARED_SEPARATOR.match(head)
-    separators = [declared[1]] if declared else [mark for mark in _SEPARATORS if mark in head] or [","]
+    separators = [declared[1]] if declared else [mark for mark in SEPARATORS if mark in head] or [","]
     misfits: list[tuple[int, Layout]] = []
     for separator in separators:
         records = list(islice(_records(head, separator), 1 if declared else 0, _HEAD_RECORDS))
@@ -62,8 +62,13 @@ def find_layout(text: str) -> Layout:
     )
 
 
+def lines_of(text: str) -> Iterator[str]:
+    """With their ends. Only those that are asked for cost anything."""
+    return (line[0] for line in _LINE.finditer(text))
+
+
 def _records(head: str, separator: str) -> Iterator[_Record]:
-    reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines_of(head), delimiter=separator, skipinitialspace=True)
     line, follows_gap = 1, False
     try:
         for record in reader:

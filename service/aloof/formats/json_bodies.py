@@ -9,6 +9,7 @@ from jiter import from_json
 
 from aloof.formats.cells import excerpt
 from aloof.formats.nesting import is_too_deep, too_deep
+from aloof.formats.scanned import Body
 from aloof.formats.table import ReadOptions, Table, check_size, part_rows, ragged_row
 from aloof.model import limits
 from aloof.model.errors import InvalidInput, TooLarge, Unreadable
@@ -20,7 +21,7 @@ _COLUMNAR_EXAMPLE = 'Write {"columns": ["time", "cpu"], "rows": [[1772366400, 0.
 
 
 def read_json(text: str, options: ReadOptions) -> Table:
-    _refuse_hopeless(text)
+    refuse_hopeless(text)
     if is_ndjson(text):
         return _from_lines(text, options)
     document = parse_json(text)
@@ -30,7 +31,7 @@ def read_json(text: str, options: ReadOptions) -> Table:
 
 
 def read_ndjson(text: str, options: ReadOptions) -> Table:
-    _refuse_hopeless(text)
+    refuse_hopeless(text)
     return _from_lines(text, options)
 
 
@@ -126,7 +127,7 @@ def is_ndjson(text: str) -> bool:
     return True
 
 
-def _refuse_hopeless(text: str) -> None:
+def refuse_hopeless(text: str | Body) -> None:
     """Parsed JSON can take twenty times the room of its text, so count first, with slack for punctuation in strings."""
     if len(text) > limits.ROWS and (
         text.count("{") + text.count("[") > 3 * limits.ROWS or text.count(",") > 2 * limits.CELLS

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from aloof.formats.cells import TRUTHS, excerpt, flat, is_missing
+from aloof.formats.scanned import Scanned
 from aloof.formats.table import Ambiguous, Cells, Clues, DecimalMark
 from aloof.model import limits
 from aloof.model.errors import InvalidInput
@@ -78,6 +79,10 @@ class Notation(NamedTuple):
 
     def read_clean(self, cells: Cells) -> "array[float] | None":
         """All the cells at once if they are plain numbers or gaps, else None. Their size is not checked."""
+        if type(cells) is Scanned:
+            if (cells.is_json or self.beside_point == "point") and (numbers := cells.numbers()) is not None:
+                return array("d", numbers.tobytes())
+            cells = list(cells)
         try:
             try:
                 return self._read_plain(cells)

@@ -1,19 +1,31 @@
 """From a body and its Content-Type to a table."""
 
 import codecs
+from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 from aloof.formats.cells import excerpt
-from aloof.formats.csv_bodies import read_csv
+from aloof.formats.csv_bodies import read_csv, scan_csv
 from aloof.formats.json_bodies import read_json, read_ndjson
+from aloof.formats.json_scanning import scan_json, scan_ndjson
 from aloof.formats.media_types import split_content_type
+from aloof.formats.scanned import Body
 from aloof.formats.table import ReadOptions, Table
 from aloof.model import limits
 from aloof.model.errors import TooLarge, Unreadable, UnsupportedFormat
 
-Reader = Callable[[str, ReadOptions], Table]
 
+class Reader(NamedTuple):
+    scan: Callable[[Body, ReadOptions], Table | None]
+    """Quick, for the usual shapes of a batch."""
+    read: Callable[[str, ReadOptions], Table]
+    """For any body."""
+
+
+SCANNED_ABOVE = 4096
+"""Bytes. Setting a kernel up costs more than it saves on a few points."""
 _NO_OPTIONS = ReadOptions()
 # Python lists these among its encodings, but they are escapes: slow to decode, or able to make lone surrogates.
 _NOT_CHARSETS = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape", "utf-7"}
@@ -36,18 +48,25 @@ def _read_undeclared(text: str, options: ReadOptions) -> Table:
     return (read_json if looks_like_json(text) else read_csv)(text, options)
 
 
-_READERS: dict[str, Reader] = {
-    "application/json": read_json,
-    "application/jsonl": read_ndjson,
-    "application/ndjson": read_ndjson,
-    "application/x-ndjson": read_ndjson,
-    "application/csv": read_csv,
-    "text/csv": read_csv,
-    "text/tab-separated-values": read_csv,
-    "": _read_undeclared,
-    "application/octet-stream": _read_undeclared,
-    "application/x-www-form-urlencoded": _read_undeclared,
-    "text/plain": _read_undeclared,
+def _scan_undeclared(body: Body, options: ReadOptions) -> Table | None:
+    start = next(body.pieces())
+    return None if start.isspace() else (scan_json if looks_like_json(start) else scan_csv)(body, options)
+
+
+_JSON, _NDJSON, _CSV = Reader(scan_json, read_json), Reader(scan_ndjson, read_ndjson), Reader(scan_csv, read_csv)
+_UNDECLARED = Reader(_scan_undeclared, _read_undeclared)
+_READERS = {
+    "application/json": _JSON,
+    "application/jsonl": _NDJSON,
+    "application/ndjson": _NDJSON,
+    "application/x-ndjson": _NDJSON,
+    "application/csv": _CSV,
+    "text/csv": _CSV,
+    "text/tab-separated-values": _CSV,
+    "": _UNDECLARED,
+    "application/octet-stream": _UNDECLARED,
+    "application/x-www-form-urlencoded": _UNDECLARED,
+    "text/plain": _UNDECLARED,
 }
 
 
@@ -68,10 +87,15 @@ def _reader_and_charset(content_type: str) -> tuple[Reader, str]:
 
 def read_table(body: bytes, media_type: str | None, options: ReadOptions = _NO_OPTIONS) -> Table:
     """Read JSON, NDJSON or CSV. `media_type` is the Content-Type header as it was sent."""
-    read, charset = _reader_and_charset(media_type or "")
+    reader, charset = _reader_and_charset(media_type or "")
     if len(body) > limits.BODY_BYTES:
         raise TooLarge(f"The body is over {limits.BODY_BYTES // 2**20} MiB.", "Send it in smaller batches.")
     try:
+        if len(body) > SCANNED_ABOVE and charset == "utf-8":
+            whole = Body(body.removeprefix(codecs.BOM_UTF8))
+            deque(whole.pieces(), maxlen=0)  # Raises unless it is all UTF-8.
+            if (table := reader.scan(whole, options)) is not None:
+                return table
         text = body.decode(charset).removeprefix("\N{BYTE ORDER MARK}")
     except UnicodeError:
         raise Unreadable(
@@ -80,4 +104,12 @@ def read_table(body: bytes, media_type: str | None, options: ReadOptions = _NO_O
         ) from None
     if not text or text.isspace():
         raise Unreadable("The body is empty.", 'Send points as JSON, such as {"cpu": 0.93}, or as NDJSON or CSV.')
-    return read(text, options)
+    return reader.read(text, options)
+
+
+def load_scanners() -> None:
+    """Have their kernels compiled, or loaded from the cache, before a user has to wait for them."""
+    rows = b",".join([b"[1]"] * SCANNED_ABOVE)
+    objects = rows.replace(b"[1]", b'{"x": 1}')
+    for body in (b'{"columns": ["x"], "rows": [%b]}' % rows, b"[%b]" % objects, b"x" + b"\n1" * SCANNED_ABOVE):
+        list(read_table(body, None).columns["x"].cells)

@@ -20,8 +20,9 @@ DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal["point", "comma"]
 
 # One call into C holds the interpreter lock throughout, so long columns go in blocks and the event loop gets its turns.
-_BLOCK_ROWS = 16_384
+BLOCK_ROWS = 4_096
 _PART_ROWS, _PART_CELLS = 2**15, 2**19
+_ONE_SPELLING = [{kind, *gaps} for kind in (str, int, bool) for gaps in ((), (type(None),))]
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1f\x7f]")
 
 
@@ -55,8 +56,8 @@ class Column(Struct, frozen=True):
 
     def blocks(self) -> Iterator[tuple[int, Cells]]:
         """Runs of cells, each with its first row."""
-        for start in range(0, len(self.cells), _BLOCK_ROWS):
-            yield start, self.cells[start : start + _BLOCK_ROWS]
+        for start in range(0, len(self.cells), BLOCK_ROWS):
+            yield start, self.cells[start : start + BLOCK_ROWS]
 
 
 def check_size(rows: int, fields: int) -> None:
@@ -66,6 +67,14 @@ def check_size(rows: int, fields: int) -> None:
         raise TooLarge(f"There are more than {limits.ROWS:,} rows.", "Send them in smaller batches.")
     if rows * fields > limits.CELLS:
         raise TooLarge(f"Rows times fields come to more than {limits.CELLS:,} cells.", "Send smaller batches.")
+
+
+def is_within_limits(rows: int, fields: int) -> bool:
+    try:
+        check_size(rows, fields)
+    except TooLarge:
+        return False
+    return True
 
 
 def part_rows(fields: int) -> int:
@@ -139,12 +148,13 @@ class Table:
 
     def convert(self, field: str, cells: Cells, read: Callable[[Any], T], start: int = 0) -> list[T]:
         """Read cells one by one from row `start`, and say where any that is refused stands."""
-        if self.all_text and len(cells) > 1 and len(set(cells[:256])) < 128:
-            read = cache(read)  # Labels and flags repeat a few values.
         values: list[T] = []
         try:
-            for cell in cells:
-                values.append(read(cell))
+            for at in range(0, len(cells), BLOCK_ROWS):
+                block = list(cells[at : at + BLOCK_ROWS])
+                # Labels and flags repeat a few values. Those of different types can be equal, as 1 and true are.
+                is_repetitive = len(block) > 8 and set(map(type, block)) in _ONE_SPELLING and _repeats(block)
+                values.extend(map(cache(read) if is_repetitive else read, block))
         except AloofError as error:
             raise self.locate(error, start + len(values), field) from None
         return values
@@ -167,6 +177,10 @@ class Table:
             if name is None and (first_is_filled or second_is_filled):
                 name = first.name if first_is_filled else second.name
         return Column(name or first.name, first.key, cells)
+
+
+def _repeats(cells: Cells) -> bool:
+    return 2 * len(set(cells)) <= len(cells)
 
 
 def _refuse_repeats(names: Sequence[str]) -> None:

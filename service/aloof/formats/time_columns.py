@@ -7,17 +7,20 @@ import numpy as np
 
 from aloof.formats.cells import excerpt, is_missing, label_text
 from aloof.formats.numbers import PLAIN
+from aloof.formats.scanned import Scanned
 from aloof.formats.sorting import TIME_KEYS
 from aloof.formats.table import Cells, Column, DateOrder, Table
 from aloof.formats.times import EARLIEST, LATEST, SECONDS_BELOW, is_clock, order_shown, read_time
 from aloof.model.arrays import Ints
 from aloof.model.errors import InvalidInput
-from aloof.model.times import DAY, SECOND
+from aloof.model.times import DAY, HOUR, MINUTE, SECOND
 from aloof.model.zones import WallClock
 
 _FEWEST_TO_VECTORISE = 16
-_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
-_ISO_SHAPE = re.compile(r"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,9})?)?(?P<zone>Z|[+-]00:00)?)?")
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_ISO_SHAPE = re.compile(rb"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,9})?)?(?P<zone>Z|[+-]00:00)?)?")
+_ISO_PARTS = (0, 4), (5, 2), (8, 2), (11, 2), (14, 2), (17, 2), (20, 6)
+_PLACE_VALUES = 10 ** np.arange(5, -1, -1)
 _COMPACT_DATE = re.compile(r"(?:19|20)[0-9]{6}")
 _DAY_NUMBER = re.compile(r"[2-6][0-9]{4}(?:[.,][0-9]+)?")
 _MIDNIGHT = re.compile(r"[T ]0?0:00(?::00(?:\.0+)?)?Z?$")
@@ -109,21 +112,36 @@ def _refuse_day_number(cell: object) -> None:
 def _read_iso(cells: Cells, clock: WallClock) -> Ints | None:
     """All the cells at once if they are ISO times of one shape and one zone, else None."""
     first = cells[0]
-    if not isinstance(first, str) or not (shape := _ISO_SHAPE.fullmatch(first.translate(_DIGITS_TO_ZERO))):
+    if not isinstance(first, str) or not (shape := _ISO_SHAPE.fullmatch(first.encode().translate(_DIGITS_TO_ZERO))):
         return None
-    zone = first[len(first) - len(shape["zone"] or "") :]
+    local = len(first) - len(shape["zone"] or b"")
     try:
-        joined = "\n".join(cells) + "\n"
-        if joined.translate(_DIGITS_TO_ZERO) != f"{shape[0]}\n" * len(cells):
+        joined = cells.joined("\n") if type(cells) is Scanned else ("\n".join(cells) + "\n").encode()
+        line = joined[: joined.index(b"\n") + 1]
+        if joined.translate(_DIGITS_TO_ZERO) != line.translate(_DIGITS_TO_ZERO) * len(cells):
             return None
-        local = joined.split(f"{zone}\n")[:-1] if zone else cells
-        if len(local) != len(cells):
+        texts = np.frombuffer(joined, np.uint8).reshape(len(cells), -1)[:, line.index(first.encode()) :]
+        if (texts[:, local:] != texts[0, local:]).any() or (times := _wall_times(texts[:, :local])) is None:
             return None
-        times = np.array(local, "datetime64[us]").view(np.int64)
-        times = times + (read_time(first, None) - times[0]) if zone else clock.to_utc(times)
+        times = times + (read_time(first, None) - times[0]) if shape["zone"] else clock.to_utc(times)
     except (TypeError, ValueError, InvalidInput):
         return None
     return times if times.min() >= EARLIEST + DAY and times.max() <= LATEST else None
+
+
+def _wall_times(texts: np.ndarray) -> Ints | None:
+    """From a row of characters each, unless one is in no calendar. Numpy's own cast crashes on such bytes."""
+    digits = np.ascontiguousarray(texts.T - ord("0"), np.int64)
+    year, month, day, hour, minute, second, fraction = (
+        _PLACE_VALUES[-length:][: len(part := digits[start : start + length])] @ part for start, length in _ISO_PARTS
+    )
+    months = ((year - 1970) * 12 + month - 1).view("datetime64[M]")
+    days = months.astype("datetime64[D]") + (day - 1)
+    is_real = (month >= 1) & (month <= 12) & (days.astype(months.dtype) == months)
+    if not (is_real & (hour < 24) & (minute < 60) & (second < 60)).all():
+        return None
+    times: Ints = days.view(np.int64) * DAY + hour * HOUR + minute * MINUTE + second * SECOND + fraction
+    return times
 
 
 def _read_unix(cells: Cells) -> Ints | None:

@@ -9,7 +9,8 @@ from functools import partial
 from time import monotonic, perf_counter
 from typing import cast
 
-from aloof.engine.warm_up import load_kernels
+from aloof.engine.warm_up import announcing_compilation, load_kernels
+from aloof.formats.read import load_scanners
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.notify.courier import Courier
 from aloof.notify.links import incident_url
@@ -131,7 +132,9 @@ class Runtime:
 
     def _load_kernels(self) -> None:
         started = perf_counter()
-        load_kernels(lambda: log.info("First start: compiling the engine, which takes about a minute."))
+        with announcing_compilation(lambda: log.info("First start: compiling the engine, which takes about a minute.")):
+            load_kernels()
+            load_scanners()
         log.info("Ready after %.1f s.", perf_counter() - started)
         self._listening_since = monotonic()
         self.kernels_ready.set()
