@@ -8,6 +8,7 @@ from aloof.cli.yaml_file import YamlFile
 from aloof.formats import nesting
 from aloof.formats.otlp import read_otlp
 from aloof.formats.read import read_table
+from aloof.formats.samples import labels_of
 from aloof.model import limits
 from aloof.model.errors import TooLarge
 from tests.support.remote_write import field
@@ -62,7 +63,7 @@ def test_an_otlp_attribute():
         )
         return read_otlp(field(1, field(1, field(1, attribute)) + field(2, field(2, metric))), False, 1).samples()
 
-    assert dict(read(DEEPEST).labels[0])["deep"] == "[" * DEEPEST + '"x"' + "]" * DEEPEST
+    assert dict(labels_of(read(DEEPEST).series[0]))["deep"] == "[" * DEEPEST + '"x"' + "]" * DEEPEST
     with pytest.raises(TooLarge, match="An attribute is nested"):
         read(DEEPEST + 1)
 

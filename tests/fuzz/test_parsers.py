@@ -26,6 +26,7 @@ from aloof.formats.numbers import Notation
 from aloof.formats.otlp import read_otlp
 from aloof.formats.read import read_table
 from aloof.formats.remote_write import read_remote_write, version_of
+from aloof.formats.samples import labels_of
 from aloof.formats.table import ReadOptions
 from aloof.formats.times import EARLIEST, LATEST, read_time
 from aloof.model import limits
@@ -120,7 +121,7 @@ def test_times(spoilt, rng):
 def require_sound_samples(samples):
     require_sound(samples.times, samples.values)
     assert (np.isnan(samples.values) == samples.stale).all()
-    pack(list(samples.labels))
+    assert all(map(labels_of, samples.series))
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -14,6 +14,7 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricExportR
 from opentelemetry.sdk.resources import Resource
 
 from aloof.formats.influx import read_lines
+from aloof.formats.samples import labels_of
 from aloof.model import limits
 from aloof.streams import intake
 from tests.support.server import Server, history, seen
@@ -158,7 +159,7 @@ def test_line_protocol():
     ]
     collector, first_bad = read_lines(b"\n".join(lines), "ms", 77)
     samples = collector.samples()
-    assert samples.labels[0] == (("__name__", "a,b_i"), ("t 1", "x=y"))
+    assert labels_of(samples.series[0]) == (("__name__", "a,b_i"), ("t 1", "x=y"))
     assert (samples.values.tolist(), samples.times.tolist()) == ([-3, 4, -5, 0, 1, 6], [-2000] * 5 + [77])
     assert (first_bad, samples.skipped) == (5, {"text": 1, "bad_line": 4, "bad_labels": 1, "bad_time": 2})
 

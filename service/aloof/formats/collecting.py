@@ -1,6 +1,6 @@
 """What the telemetry decoders share: checking a body's size and a series' labels, and gathering samples."""
 
-import sys
+import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from itertools import islice
@@ -10,11 +10,10 @@ import numpy as np
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError
 
-from aloof.formats.samples import Samples
+from aloof.formats.samples import Key, Samples, key_of
 from aloof.formats.times import EARLIEST, LATEST
 from aloof.model import limits
-from aloof.model.arrays import Bools, Floats
-from aloof.model.batch import Labels
+from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.errors import TooLarge
 
 Reason = Literal[
@@ -36,20 +35,25 @@ _Layout = dict[int, tuple[bool, "_Layout"]]
 
 
 class Series(NamedTuple):
-    labels: Labels
+    key: Key
+    """Empty if the labels cannot name a series."""
     counter: bool
-    size: int
-    """Roughly, of its labels when they are stored."""
+    labels: int
+    """How many were sent."""
 
 
-def series_of(pairs: Iterable[tuple[str, str]], counter: bool) -> Series | None:
-    """None if the labels cannot name a series. A label with an empty value is no label."""
-    labels = sorted((sys.intern(name), value) for name, value in pairs if value)
-    if not 0 < len(labels) <= MOST_LABELS or len(dict(labels)) < len(labels):
-        return None
-    if not all(0 < len(name) <= limits.NAME_LENGTH and len(value) <= limits.TEXT_LENGTH for name, value in labels):
-        return None
-    return Series(tuple(labels), counter, sum(len(name) + len(value) + 4 for name, value in labels))
+def series_of(pairs: Collection[tuple[str, str]], counter: bool = False) -> Series:
+    """A label with an empty value is no label."""
+    labels = sorted((name, value) for name, value in pairs if value)
+    is_fit = 0 < len(labels) <= MOST_LABELS and len(dict(labels)) == len(labels)
+    if is_fit and all(0 < len(name) <= limits.NAME_LENGTH and len(text) <= limits.TEXT_LENGTH for name, text in labels):
+        return Series(key_of(tuple(labels)), counter, len(pairs))
+    return Series(b"", counter, len(pairs))
+
+
+def fingerprint(shared: bytes) -> bytes:
+    """Stands for labels that many samples share, so that each costs little to recognise however long they are."""
+    return hashlib.blake2s(shared).digest()
 
 
 def clipped(pairs: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
@@ -81,20 +85,25 @@ def check_label_count(count: int) -> None:
         raise TooLarge(f"Written out for each sample, there are over {limits.CELLS:,} labels.", "Send smaller batches.")
 
 
-def gathered(series: list[Series], times: list[int], values: Floats, stale: Bools, skipped: Counter[str]) -> Samples:
-    """Leaves out, and counts, what cannot be scored."""
-    check_count(len(series))
-    check_label_size(sum([each.size for each in series]))
-    timely = np.ones(len(times), np.bool_)
+def as_times(times: list[int]) -> Ints:
+    """One that is out of range still is, but fits the array."""
     if times and not EARLIEST <= min(times) <= max(times) <= LATEST:
-        timely = np.array([EARLIEST <= time <= LATEST for time in times])
-        times = [min(max(time, EARLIEST), LATEST) for time in times]
+        times = [min(max(time, EARLIEST - 1), LATEST + 1) for time in times]
+    return np.array(times, np.int64)
+
+
+def gathered(series: list[Series], times: Ints, values: Floats, stale: Bools, skipped: Counter[str]) -> Samples:
+    """Leaves out, and counts, what cannot be scored."""
+    keys, counter = [each.key for each in series], np.array([each.counter for each in series], np.bool_)
+    check_count(len(keys))
+    check_label_size(sum(map(len, keys)))
+    timely = (times >= EARLIEST) & (times <= LATEST)
     with np.errstate(invalid="ignore"):  # A staleness marker is a signalling NaN.
-        usable = stale | (np.abs(values) <= limits.MAGNITUDE)
+        usable = timely & (stale | (np.abs(values) <= limits.MAGNITUDE))
         values = np.where(stale, np.nan, values) + 0.0
-    skipped += Counter(bad_time=int(np.sum(~timely)), not_finite=int(np.sum(timely & ~usable)))
-    labels, counter = [each.labels for each in series], np.array([each.counter for each in series], np.bool_)
-    return Samples(labels, np.array(times, np.int64), values, counter, stale, skipped).take(timely & usable)
+    if not usable.all():
+        skipped += Counter(bad_time=int(np.sum(~timely)), not_finite=int(np.sum(timely & ~usable)))
+    return Samples(keys, times, values, counter, stale, +skipped).take(usable)
 
 
 class Collector:
@@ -109,30 +118,25 @@ class Collector:
         self._values: list[float] = []
         self._stale: list[bool] = []
         self._size = self._labels = 0
-        self._known: dict[tuple[str, str], tuple[str, str]] = {}
 
-    def add(
-        self, pairs: Collection[tuple[str, str]], counter: bool, time: int, value: float, stale: bool = False
-    ) -> None:
-        self._labels += len(pairs)
+    def add(self, series: Series, time: int, value: float, stale: bool = False) -> None:
+        self._labels += series.labels
         check_label_count(self._labels)
-        if (series := series_of(pairs, counter)) is None:
+        if not series.key:
             self.skipped["bad_labels"] += 1
             check_count(self.skipped["bad_labels"])
             return
-        # A label that was sent once is held once, however many series have it.
-        series = Series(tuple(map(self._known.setdefault, series.labels, series.labels)), counter, series.size)
         self._series.append(series)
         self._times.append(time)
         self._values.append(value)
         self._stale.append(stale)
-        self._size += series.size
+        self._size += len(series.key)
         check_count(len(self._series))
         check_label_size(self._size)
 
     def samples(self) -> Samples:
         columns = np.array(self._values, np.float64), np.array(self._stale, np.bool_)
-        return gathered(self._series, self._times, *columns, self.skipped)
+        return gathered(self._series, as_times(self._times), *columns, self.skipped)
 
 
 class WireItems:

@@ -2,7 +2,8 @@
 
 import re
 
-from aloof.formats.collecting import Collector, check_items, clipped
+from aloof.formats.collecting import Collector, Series, check_items, clipped, fingerprint, series_of
+from aloof.formats.memo import Memo
 from aloof.formats.samples import NAME
 from aloof.model import limits
 from aloof.model.errors import InvalidInput
@@ -29,6 +30,9 @@ _FIELD = re.compile(rf",?({_KEY})=({_VALUE})", re.ASCII)
 _ESCAPE = re.compile(r"\\([,= ])")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
+_known: Memo[tuple[bytes, str], Series] = Memo()
+"""By the start of the line, and the field."""
+
 
 def read_lines(body: bytes, precision: str, arrived: int) -> tuple[Collector, int | None]:
     """Also returns the number of the first line that cannot be read, if there is one."""
@@ -36,26 +40,35 @@ def read_lines(body: bytes, precision: str, arrived: int) -> tuple[Collector, in
         raise InvalidInput("There is no such precision.", "Use ns, us, ms or s.", field="precision")
     check_items(max(body.count(b"\n"), body.count(b"=")))
     text, collector, first_bad = body.decode("utf-8-sig", "surrogateescape"), Collector(), None
+    is_ascii, unit = text.isascii(), _NANOSECONDS[precision]
     for line in _LINE.finditer(text):
-        if line["bad"] or (line["fields"] and _NOT_UTF8.search(line[0])):
+        measurement, tags, fields, time, bad = line.groups()
+        if bad or (fields and not is_ascii and _NOT_UTF8.search(line[0])):
             collector.skipped["bad_line"] += 1
             first_bad = first_bad or text.count("\n", 0, line.start()) + 1
-        elif line["fields"]:
-            collector.all_timed &= bool(line["time"])
-            _collect(collector, line, int(line["time"]) * _NANOSECONDS[precision] // 1000 if line["time"] else arrived)
+        elif fields:
+            collector.all_timed &= bool(time)
+            _collect(collector, measurement, tags, fields, int(time) * unit // 1000 if time else arrived)
     return collector, first_bad
 
 
-def _collect(collector: Collector, line: re.Match[str], time: int) -> None:
-    measurement = _unescaped(line["measurement"])[: limits.TEXT_LENGTH]
-    tags = clipped((_unescaped(name), _unescaped(value)) for name, value in _TAG.findall(line["tags"]))
-    for field, value in _FIELD.findall(line["fields"]):
-        if value.startswith('"'):
+def _collect(collector: Collector, measurement: str, tags: str, fields: str, time: int) -> None:
+    start, shared = fingerprint((measurement + tags).encode()), None
+    for field, value in _FIELD.findall(fields):
+        if value[0] == '"':
             collector.skipped["text"] += 1
             continue
-        counter = field.endswith("_total") or field == "counter"
-        pairs = [(NAME, f"{measurement}_{_unescaped(field)}"), *tags]
-        collector.add(pairs, counter, time, _TRUTHS[value] if value in _TRUTHS else float(value.rstrip("iu")))
+        if not (series := _known.get((start, field))):
+            name, labels = shared = shared or _shared(measurement, tags)
+            counter = field.endswith("_total") or field == "counter"
+            series = series_of([(NAME, f"{name}_{_unescaped(field)}"), *labels], counter)
+            _known.keep((start, field), series, 4 * len(field) + len(series.key))
+        collector.add(series, time, _TRUTHS[value] if value in _TRUTHS else float(value.rstrip("iu")))
+
+
+def _shared(measurement: str, tags: str) -> tuple[str, list[tuple[str, str]]]:
+    labels = clipped((_unescaped(name), _unescaped(value)) for name, value in _TAG.findall(tags))
+    return _unescaped(measurement)[: limits.TEXT_LENGTH], labels
 
 
 def _unescaped(text: str) -> str:

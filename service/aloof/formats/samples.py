@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
-import numpy as np
+import msgspec
 
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Labels
@@ -12,12 +13,25 @@ from aloof.model.batch import Labels
 NAME = "__name__"
 COUNTER_SUFFIXES = ("_total", "_count", "_sum", "_bucket")
 
+Key = bytes
+"""Labels, packed. In this form they are quick to hash, compare and store."""
+
+_LABELS = msgspec.msgpack.Decoder(Labels)
+
+
+def key_of(labels: Labels) -> Key:
+    return msgspec.msgpack.encode(labels)
+
+
+def labels_of(key: Key) -> Labels:
+    return _LABELS.decode(key)
+
 
 @dataclass(frozen=True, slots=True)
 class Samples:
     """One row a sample, in order of arrival."""
 
-    labels: Sequence[Labels]
+    series: Sequence[Key]
     """Each row's series, with the metric's name as `__name__`."""
     times: Ints
     """Microseconds since 1970."""
@@ -31,12 +45,11 @@ class Samples:
     """How many samples had nothing to score, and so have no row, by reason."""
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.series)
 
     def take(self, chosen: Bools) -> "Samples":
         """The rows that a mask chooses."""
         if chosen.all():
             return self
-        labels = [self.labels[row] for row in np.flatnonzero(chosen).tolist()]
         columns = self.times[chosen], self.values[chosen], self.counter[chosen], self.stale[chosen]
-        return Samples(labels, *columns, self.skipped)
+        return Samples(list(compress(self.series, chosen.tolist())), *columns, self.skipped)

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from aloof.engine.entity import EntityState
+from aloof.formats.samples import Key
 from aloof.model.arrays import Bools, Floats, Ints, Slots
 from aloof.model.batch import Batch, Fields, Labels
 from aloof.model.controls import Allowances, Mute
@@ -44,7 +45,8 @@ class SamplesEntry(Struct, frozen=True, tag="samples"):
     """Telemetry, one row a sample. All that depends on the stream's state is decided on applying it."""
 
     arrived: int
-    series: list[Labels]
+    series: list[Key]
+    """In order of first appearance."""
     series_of: Slots
     times: Ints
     values: Floats

@@ -4,9 +4,10 @@ import asyncio
 import logging
 import secrets
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from aloof.engine.config import Config
 from aloof.model.batch import Labels
@@ -26,8 +27,13 @@ BACKLOG_BYTES = 32 * 2**20
 BACKLOG_ENTRIES = 2_000
 """With this much of a stream's log waiting to be scored, senders have to wait."""
 WAITING_REQUESTS = 512
+LIGHT_SAMPLES, LIGHT_BYTES = 2_000, 2**18
+GATHERING_SECONDS = 0.05
+"""Entries that come within this time are read, applied and committed together."""
 ASK_FIRST = -1
 """As the room for new series: if there are any, store nothing, and say how many."""
+
+T = TypeVar("T")
 
 
 class Taken(NamedTuple):
@@ -95,6 +101,12 @@ class Intake:
             self._settle(name, inlet)
         raise contended()
 
+    async def work_on(self, parcel: Parcel, work: Callable[[], T]) -> T:
+        """A thread is not worth its cost for a scrape's worth of series."""
+        series = parcel.samples.series
+        is_light = len(series) <= LIGHT_SAMPLES and sum(map(len, series)) <= LIGHT_BYTES
+        return work() if is_light else await self._workers.run(work)
+
     async def occupied(self, name: str) -> int:
         inlet = self._inlets.setdefault(name, _Inlet())
         async with inlet.lock:
@@ -132,8 +144,8 @@ class Intake:
 
     async def _admit(self, name: str, inlet: _Inlet, parcel: Parcel, room: int | None) -> Admitted:
         state = await self._state(name, inlet)
-        admit = partial(admit_samples, parcel, now(), state.pipeline, inlet.newcomers)
-        admitted = await self._workers.run(partial(admit, 0))
+        admit = partial(admit_samples, parcel, now(), state.shelf, inlet.newcomers)
+        admitted = await self.work_on(parcel, partial(admit, 0))
         if not admitted.wanted or room == ASK_FIRST:
             return admitted
         occupied = state.occupied(inlet.newcomers)
@@ -158,6 +170,7 @@ class Intake:
         """Whatever this leaves unfinished, the sweeper finds."""
         try:
             while inlet.has_news:
+                await asyncio.sleep(GATHERING_SECONDS)
                 inlet.has_news = False
                 await self._streams.catch_up(name)
             inlet.newcomers = frozenset()

@@ -2,13 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from aloof.engine.config import Config
 from aloof.engine.pipeline import Pipeline
-from aloof.formats.samples import Samples
+from aloof.formats.collecting import fingerprint
+from aloof.formats.memo import Memo
+from aloof.formats.samples import Key, Samples, key_of, labels_of
 from aloof.model import limits
 from aloof.model.arrays import Bools, Ints, Slots
 from aloof.model.batch import Batch, Fields, KnownField, Labels, field_key
@@ -16,9 +19,16 @@ from aloof.model.packing import pack
 from aloof.model.roles import Roles
 from aloof.streams.effects import groups
 from aloof.streams.entries import EndEntry, Joining, PointsEntry, SamplesEntry
+from aloof.streams.shelf import Shelf
 
 GAUGE, COUNTER = ("value",), ("value_total",)
 """A series' one feature. By its name, the second is scored as a rate."""
+_OWN_FIELDS = {feature: {feature[0]: KnownField(feature[0], "feature")} for feature in (GAUGE, COUNTER)}
+
+T = TypeVar("T")
+
+_entity_keys: Memo[tuple[bytes, Key], Key] = Memo()
+"""By the config that groups, and the series."""
 
 
 class Parcel(NamedTuple):
@@ -40,58 +50,69 @@ class Admitted(NamedTuple):
     """How many new series there were, with those that got no place."""
 
 
-def entity_labels(series: Sequence[Labels], config: Config) -> Sequence[Labels]:
+def entity_keys(series: Sequence[Key], config: Config) -> Sequence[Key]:
     if config.labels_group:
         return series
     roles = Roles(config)
-    return [tuple(label for label in labels if groups(roles, label[0])) for labels in series]
+    grouping, known = fingerprint(config.model_dump_json().encode()), _entity_keys.get
+    is_kept = cache(lambda name: groups(roles, name))
+
+    def learn(key: Key) -> Key:
+        entity = key_of(tuple(label for label in labels_of(key) if is_kept(label[0])))
+        return _entity_keys.keep((grouping, key), entity, len(key) + len(entity))
+
+    return [known((grouping, key)) or learn(key) for key in series]
 
 
-def admit_samples(parcel: Parcel, arrived: int, pipeline: Pipeline, promised: Set[Labels], room: int) -> Admitted:
+def admit_samples(parcel: Parcel, arrived: int, shelf: Shelf, promised: Set[Labels], room: int) -> Admitted:
     """Keeps the samples of series that are known or `promised` a place, and of as many new ones as fit."""
+    series, series_of = _numbered(entity_keys(parcel.samples.series, shelf.pipeline.config))
+    unknown = _unknown(series, series_of, parcel.samples, shelf, promised)
+    newcomers, refused = frozenset(labels_of(series[at]) for at in unknown[: max(room, 0)]), 0
+    if left_out := unknown[len(newcomers) :]:
+        kept = ~np.isin(series_of, left_out)
+        refused = int(np.count_nonzero(~kept & ~parcel.samples.stale))
+        parcel, (series, series_of) = parcel.take(kept), _only(series, series_of[kept])
     samples, joining, backfill = parcel
-    rows = entity_labels(samples.labels, pipeline.config)
-    slots: dict[Labels, int] = {}
-    series_of = np.array([slots.setdefault(labels, len(slots)) for labels in rows], np.int32)
-    series, known = list(slots), pipeline.entities
-    unknown = [at for at, labels in enumerate(series) if labels not in known and labels not in promised]
-    if unknown:  # A marker alone starts no series.
-        has_value = np.bincount(series_of[~samples.stale], minlength=len(series)) > 0
-        unknown = [at for at in unknown if has_value[at]]
-    newcomers = frozenset(series[at] for at in unknown[: max(room, 0)])
-    kept = ~np.isin(series_of, unknown[len(newcomers) :])
-    columns = samples.times[kept], samples.values[kept], samples.counter[kept], samples.stale[kept]
-    series, series_of = _only(series, series_of[kept])
-    entry = SamplesEntry(arrived, series, series_of, *columns, joining and joining.take(kept), backfill)
-    body = pack(entry) if kept.any() else None
-    return Admitted(body, newcomers, int(np.count_nonzero(~kept & ~samples.stale)), len(unknown))
+    columns = samples.times, samples.values, samples.counter, samples.stale
+    body = pack(SamplesEntry(arrived, series, series_of, *columns, joining, backfill)) if series else None
+    return Admitted(body, newcomers, refused, len(unknown))
 
 
-def steps_of(entry: SamplesEntry, pipeline: Pipeline) -> Iterator[PointsEntry | EndEntry]:
+def _unknown(series: list[Key], series_of: Slots, samples: Samples, shelf: Shelf, promised: Set[Labels]) -> list[int]:
+    """A marker alone starts no series."""
+    familiar, entities = shelf.by_key, shelf.pipeline.entities
+    others = ((at, labels_of(key)) for at, key in enumerate(series) if key not in familiar)
+    if not (unknown := [at for at, labels in others if labels not in entities and labels not in promised]):
+        return []
+    has_value = np.bincount(series_of[~samples.stale], minlength=len(series)) > 0
+    return [at for at in unknown if has_value[at]]
+
+
+def steps_of(entry: SamplesEntry, series: list[Labels], pipeline: Pipeline) -> Iterator[PointsEntry | EndEntry]:
     """Gauges and counters go in batches of their own, which have one feature and miss no value."""
-    counter, fields = _kinds(entry, pipeline)
-    for rows in _lives(entry):
-        live, ended = rows[~entry.stale[rows]], rows[entry.stale[rows]]
+    counter, fields = _kinds(entry, series, pipeline)
+    for live, ended in _lives(entry):
         is_counter = counter[entry.series_of[live]]
         for feature, chosen in ((GAUGE, live[~is_counter]), (COUNTER, live[is_counter])):
             if len(chosen):
-                entities, entity_of = _only(entry.series, entry.series_of[chosen])
-                values, new = entry.values[chosen, None], fields | {feature[0]: KnownField(feature[0], "feature")}
+                entities, entity_of = _only(series, entry.series_of[chosen])
+                values, new = entry.values[chosen][:, None], fields | _OWN_FIELDS[feature]
                 batch = Batch(entry.arrived, entry.times[chosen], feature, values, entities, entity_of, {}, new)
                 yield PointsEntry(batch, None, False, entry.backfill)
         if len(ended):
-            yield EndEntry([entry.series[at] for at in entry.series_of[ended].tolist()])
+            yield EndEntry([series[at] for at in entry.series_of[ended].tolist()])
 
 
-def _kinds(entry: SamplesEntry, pipeline: Pipeline) -> tuple[Bools, Fields]:
+def _kinds(entry: SamplesEntry, series: list[Labels], pipeline: Pipeline) -> tuple[Bools, Fields]:
     """Whether each series is a counter, and the labels of those that are new. A series keeps its first kind."""
     counter = np.zeros(len(entry.series), np.bool_)
     counter[entry.series_of[entry.counter]] = True
     names: dict[str, str] = {}
     is_counter = counter.tolist()
-    for at, entity in enumerate(map(pipeline.entities.get, entry.series)):
+    for at, entity in enumerate(map(pipeline.entities.get, series)):
         if entity is None:
-            names.update(entry.series[at])
+            names.update(series[at])
         elif features := entity.features:
             is_counter[at] = features == COUNTER
     shown = list(names)[: max(0, limits.FIELDS - len(pipeline.fields) - 2)]
@@ -100,20 +121,31 @@ def _kinds(entry: SamplesEntry, pipeline: Pipeline) -> tuple[Bools, Fields]:
     return np.array(is_counter, np.bool_), fields
 
 
-def _lives(entry: SamplesEntry) -> list[Ints]:
-    """The rows up to each series' first staleness marker, then those up to its second, and so on."""
-    if not entry.stale.any():
-        return [np.arange(len(entry.stale))]
+def _lives(entry: SamplesEntry) -> list[tuple[Ints, Ints]]:
+    """The rows up to each series' first staleness marker, then those up to its second, and so on.
+
+    Each time, those with values and the markers.
+    """
+    if not np.count_nonzero(entry.stale):
+        return [(np.arange(len(entry.stale)), np.arange(0))]
     markers: Counter[int] = Counter()
     lives: dict[int, list[int]] = defaultdict(list)
     for row, (series, stale) in enumerate(zip(entry.series_of.tolist(), entry.stale.tolist(), strict=True)):
         lives[markers[series]].append(row)
         markers[series] += stale
-    return [np.array(rows) for rows in lives.values()]
+    return [(rows[~entry.stale[rows]], rows[entry.stale[rows]]) for rows in map(np.array, lives.values())]
 
 
-def _only(series: list[Labels], series_of: Slots) -> tuple[list[Labels], Slots]:
-    """The series that these rows have, in order of first appearance, and each row's place among them."""
-    present, first, places = np.unique(series_of, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return list(map(series.__getitem__, present[order].tolist())), np.argsort(order).astype(np.int32)[places]
+def _numbered(rows: Sequence[T]) -> tuple[list[T], Slots]:
+    """What these rows have, in order of first appearance, and each row's place in that."""
+    present = list(dict.fromkeys(rows))
+    if len(present) == len(rows):
+        return present, np.arange(len(rows), dtype=np.int32)
+    places = {each: at for at, each in enumerate(present)}
+    return present, np.fromiter(map(places.__getitem__, rows), np.int32, len(rows))
+
+
+def _only(series: list[T], series_of: Slots) -> tuple[list[T], Slots]:
+    """The series that these rows have, and each row's place among them."""
+    present, places = _numbered(series_of.tolist())
+    return [series[at] for at in present], places

@@ -57,10 +57,10 @@ class Joins:
         if labels not in self._deadlines:
             self._entities.pop(labels, None)
 
-    def take(self, entry: SamplesEntry, joining: Joining) -> Steps:
+    def take(self, entry: SamplesEntry, series: list[Labels], joining: Joining) -> Steps:
         """Returns the points that these samples complete."""
         touched = {}
-        for at, labels in enumerate(entry.series):
+        for at, labels in enumerate(series):
             if labels in self._pipeline.entities:
                 touched[at] = gathering = self._entities.setdefault(labels, Gathering(joining.recipe))
                 gathering.recipe = joining.recipe
@@ -70,7 +70,7 @@ class Joins:
                 point.values[part] = value
                 point.counters += [part] if counter else []
                 self._samples += 1
-        steps = self._release({entry.series[at]: _finished(it) for at, it in touched.items()}, entry.arrived)
+        steps = self._release({series[at]: _finished(it) for at, it in touched.items()}, entry.arrived)
         if self._samples > MOST_WAITING:
             waiting = sorted((it.deadline, len(it.values)) for own in self._entities.values() for it in own.waiting)
             freed = np.cumsum([size for _, size in waiting])

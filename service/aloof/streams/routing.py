@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.config_file import Rule
-from aloof.formats.samples import NAME, Samples
-from aloof.model.batch import Labels
+from aloof.formats.memo import Memo
+from aloof.formats.samples import NAME, Key, Samples, key_of, labels_of
 from aloof.model.matchers import read_selector
 from aloof.model.times import duration
 from aloof.streams.entries import Joining, Recipe
@@ -18,7 +18,6 @@ from aloof.streams.histograms import COUNT, SUM
 from aloof.streams.intake_entries import Parcel
 
 GAUGE_PREFIX = "aloof_entity_"
-CACHE_BYTES = 64 * 2**20
 _DROPPED, _UNMATCHED = -2, -1
 
 
@@ -36,39 +35,35 @@ class Routed(NamedTuple):
 
 class _Way(NamedTuple):
     rule: int
-    entity: Labels = ()
+    entity: Key = b""
     part: str = ""
 
 
 class Router:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = [(rule, read_selector(rule.match)) for rule in rules]
-        self._ways: dict[Labels, _Way] = {}  # The same series come with every scrape.
-        self._size = 0
+        self._ways: Memo[Key, _Way] = Memo()
 
     def split(self, samples: Samples, otherwise: str) -> list[Routed]:
         """Leaves out what is dropped. Samples that no rule selects go to the stream `otherwise`."""
         known, routes = self._ways.get, []
-        ways = [known(labels) or self._learn(labels) for labels in samples.labels]
-        taken_by = np.array([way.rule for way in ways], np.int64)
-        for number in np.unique(taken_by[taken_by != _DROPPED]).tolist():
-            chosen, rule = samples.take(taken_by == number), None if number == _UNMATCHED else self._rules[number][0]
+        ways = [known(key) or self._learn(key) for key in samples.series]
+        taken_by = [way.rule for way in ways]
+        column = np.array(taken_by, np.int64)
+        for number in sorted(set(taken_by) - {_DROPPED}):
+            chosen, rule = samples.take(column == number), None if number == _UNMATCHED else self._rules[number][0]
             joining = None
             if rule and (rule.join or rule.histogram):
                 own = [way for way in ways if way.rule == number]
                 recipe = Recipe(rule.join or [], rule.quantiles, duration(rule.within), duration(rule.wait))
-                chosen = replace(chosen, labels=[way.entity for way in own])
+                chosen = replace(chosen, series=[way.entity for way in own])
                 joining = Joining(recipe, [way.part for way in own])
             routes.append(Routed((rule and rule.stream) or otherwise, Parcel(chosen, joining), rule))
         return routes
 
-    def _learn(self, labels: Labels) -> _Way:
-        if self._size > CACHE_BYTES:
-            self._ways.clear()
-            self._size = 0
-        self._size += 300 + sum(130 + len(name) + len(value) for name, value in labels)
-        self._ways[labels] = way = self._way(dict(labels))
-        return way
+    def _learn(self, key: Key) -> _Way:
+        way = self._way(dict(labels_of(key)))
+        return self._ways.keep(key, way, len(key) + len(way.entity))
 
     def _way(self, labels: dict[str, str]) -> _Way:
         name = labels.get(NAME, "")
@@ -80,10 +75,10 @@ class Router:
             if not (rule.join or rule.histogram):
                 return _Way(_DROPPED if rule.drop else number)
             if rule.join and name in rule.join:
-                return _Way(number, tuple(label for label in labels.items() if label[0] != NAME), name)
+                return _Way(number, key_of(tuple(label for label in labels.items() if label[0] != NAME)), name)
             if rule.histogram and (part := _histogram_part(rule.histogram, name, labels.get("le", ""))):
                 entity = {**labels, NAME: rule.histogram}
-                return _Way(number, tuple(label for label in entity.items() if label[0] != "le"), part)
+                return _Way(number, key_of(tuple(label for label in entity.items() if label[0] != "le")), part)
         return _Way(_UNMATCHED)
 
 

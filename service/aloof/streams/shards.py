@@ -9,8 +9,10 @@ import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
+import numpy as np
 
+from aloof.formats.samples import Key, key_of
+from aloof.model.arrays import Ints
 from aloof.model.batch import Labels
 from aloof.model.packing import unpack
 from aloof.store.base import Store
@@ -35,8 +37,17 @@ class Layout(NamedTuple):
 
 
 def shard_of(labels: Labels, shards: int) -> int:
+    return int(_scaled(zlib.crc32(key_of(labels)), shards))
+
+
+def shards_of(keys: Sequence[Key], shards: int) -> Ints:
+    checksums = np.fromiter(map(zlib.crc32, keys), np.int64, len(keys))
+    return np.asarray(_scaled(checksums, shards))
+
+
+def _scaled(checksum: int | Ints, shards: int) -> int | Ints:
     # The high bits, since CRCs of similar labels repeat patterns in their low ones.
-    return (zlib.crc32(msgspec.msgpack.encode(labels)) * 2654435761 & 0xFFFFFFFF) * shards >> 32
+    return (checksum * 2654435761 & 0xFFFFFFFF) * shards >> 32
 
 
 def stream_of(log: str) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity, EntityState
 from aloof.engine.pipeline import Pipeline
+from aloof.formats.samples import Key, key_of, labels_of
 from aloof.model.batch import Labels
 from aloof.model.history import Run
 from aloof.model.packing import pack_blob, unpack_blob
@@ -53,6 +54,8 @@ class Shelf:
         self.pipeline = Pipeline(config, self._recall)
         self._resting = 0
         self.journals: dict[Labels, Journal] = {}
+        self.by_key: dict[Key, Labels] = {}
+        """The entities that telemetry has come for. Their very own labels are quicker to look up than equal ones."""
         self.blobs, self._fetch = dict(blobs), fetch
         self.points = 0
         """Since the last checkpoint."""
@@ -68,6 +71,15 @@ class Shelf:
             entities[labels] = entity.resting() if stored.heard < idle_since and len(self.blobs) > FETCHED else entity
             self.journals[labels] = Journal(stored.history, stored.latest, stored.heard, stored.ended)
         self._resting = len(self.pipeline.resting(entities))
+
+    def labels_of(self, keys: Sequence[Key]) -> list[Labels]:
+        known = self.by_key.get
+        return [known(key) or self._unpacked(key) for key in keys]
+
+    def _unpacked(self, key: Key) -> Labels:
+        if entity := self.pipeline.entities.get(labels := labels_of(key)):
+            labels = self.by_key[key] = entity.labels
+        return labels
 
     @property
     def awake(self) -> int:
@@ -108,6 +120,7 @@ class Shelf:
         return points >= min(max(1024, cost // 2), most)
 
     def remove(self, labels: Labels) -> None:
+        self.by_key.pop(key_of(labels), None)
         self._resting -= not isinstance(self.pipeline.entities.pop(labels), Entity)
         self._orphans += [chunk.blob for chunk in self.journals.pop(labels).chunks]
         self._orphans += [self.blobs.pop(labels)] if labels in self.blobs else []

@@ -166,14 +166,15 @@ class StreamState:
 
     def _apply_samples(self, entry: SamplesEntry, answer: bool) -> Applied:
         """Whether a checkpoint is due follows from the log alone, so every process finds the same."""
+        series = self.shelf.labels_of(entry.series)
         if not entry.joining:
-            is_due = self.checkpoint_due(len(entry.times), entry.series)
-            return self._apply_steps(steps_of(entry, self.pipeline), is_due, answer)
+            is_due = self.checkpoint_due(len(entry.times), series)
+            return self._apply_steps(steps_of(entry, series, self.pipeline), is_due, answer)
         # They lengthen the log whether or not they make points, but are quicker to replay.
         self.shelf.points += 1 + len(entry.times) // 4
-        is_due = self.checkpoint_due(0, entry.series)
-        self._hear([entry.series[at] for at in np.unique(entry.series_of[~entry.stale]).tolist()], entry.arrived)
-        return self._apply_steps(self.joins.take(entry, entry.joining), is_due, answer)
+        is_due = self.checkpoint_due(0, series)
+        self._hear([series[at] for at in np.unique(entry.series_of[~entry.stale]).tolist()], entry.arrived)
+        return self._apply_steps(self.joins.take(entry, series, entry.joining), is_due, answer)
 
     def _hear(self, senders: list[Labels], arrived: int) -> None:
         """An entity takes up its place, and stays alive, while its samples wait for partners."""

@@ -8,26 +8,25 @@ import numpy as np
 from msgspec import Struct
 
 from aloof.engine.config import Config
-from aloof.formats.samples import Samples
+from aloof.formats.samples import Key, Samples
 from aloof.model.arrays import Bools, Floats, Ints
-from aloof.model.batch import Labels
 from aloof.model.entity_replies import SamplesLoaded
 from aloof.model.errors import NotFound
 from aloof.streams.backfill import fresh_rows
 from aloof.streams.entries import Joining
 from aloof.streams.fitness import unfit_rows
 from aloof.streams.intake import ASK_FIRST, Taken
-from aloof.streams.intake_entries import Parcel, entity_labels
+from aloof.streams.intake_entries import Parcel, entity_keys
 from aloof.streams.replica import contended
 from aloof.streams.routing import Routed, dropped
-from aloof.streams.shards import Layout, shard_of
+from aloof.streams.shards import Layout, shards_of
 from aloof.streams.spread.calls import Spread, operation, together
 
 
 class _Share(Struct, array_like=True):
     """A `Parcel` in a form that can be packed."""
 
-    labels: Sequence[Labels]
+    series: Sequence[Key]
     columns: tuple[Ints, Floats, Bools, Bools]
     joining: Joining | None
     backfill: bool
@@ -35,12 +34,12 @@ class _Share(Struct, array_like=True):
     @classmethod
     def of(cls, parcel: Parcel) -> "_Share":
         samples, joining, backfill = parcel
-        return cls(samples.labels, (samples.times, samples.values, samples.counter, samples.stale), joining, backfill)
+        return cls(samples.series, (samples.times, samples.values, samples.counter, samples.stale), joining, backfill)
 
 
 @operation
 async def _take(spread: Spread, log: str, share: _Share, digest: str | None, room: int | None) -> Taken:
-    parcel = Parcel(Samples(share.labels, *share.columns), share.joining, share.backfill)
+    parcel = Parcel(Samples(share.series, *share.columns), share.joining, share.backfill)
     if not share.backfill:
         return await spread.intake.take(log, parcel, digest, room)
     fresh = await spread.streams.inspect(log, partial(fresh_rows, parcel.samples))
@@ -66,7 +65,7 @@ async def take(spread: Spread, name: str, parcel: Parcel, digest: str | None) ->
         return taken._replace(unfit=taken.unfit + int(unfit.sum()))
     if layout.shards == 1:
         return await _take(spread, name, _Share.of(parcel), digest, None)
-    shares = await spread.workers.run(partial(_dealt, parcel, layout, config))
+    shares = await spread.intake.work_on(parcel, partial(_dealt, parcel, layout, config))
     try:
         return await _take_shares(spread, layout, config, shares, digest)
     except NotFound:  # Deleted just now. A sender drops what gets 404, but a repeat begins the stream again.
@@ -102,6 +101,6 @@ async def load(spread: Spread, samples: Samples, routes: Sequence[Routed]) -> Sa
 
 
 def _dealt(parcel: Parcel, layout: Layout, config: Config) -> dict[str, _Share]:
-    homes = np.array([shard_of(labels, layout.shards) for labels in entity_labels(parcel.samples.labels, config)])
+    homes = shards_of(entity_keys(parcel.samples.series, config), layout.shards)
     logs = layout.logs
-    return {logs[at]: _Share.of(parcel.take(homes == at)) for at in np.unique(homes).tolist()}
+    return {logs[at]: _Share.of(parcel.take(homes == at)) for at in np.bincount(homes).nonzero()[0].tolist()}
