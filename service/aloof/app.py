@@ -13,6 +13,7 @@ from aloof.api.guards import add_guards
 from aloof.api.observing import ObserveRequests
 from aloof.api.openapi import add_schemas
 from aloof.api.page import add_dashboard
+from aloof.api.shortcut import add_shortcut
 from aloof.settings import Settings
 from aloof.streams.runtime import Runtime
 
@@ -27,12 +28,16 @@ def create_app(settings: Settings) -> FastAPI:
         await runtime.stop()
 
     summary = "Post points, and get a verdict on each in the reply."
-    app = FastAPIOffline(title="aloof", summary=summary, version=__version__, lifespan=lifespan, redoc_url=None)
+    unwanted = {"tracing": False, "metrics": False, "logs": False}  # Or each request looks for OpenTelemetry.
+    app = FastAPIOffline(
+        title="aloof", summary=summary, version=__version__, lifespan=lifespan, redoc_url=None, telemetry=unwanted
+    )
     app.state.runtime = runtime
     app.state.standing = standing = health.Standing()
     for routes in (streams, entities, incidents, pictures, intake, controls, events, health):
         app.include_router(routes.router)
     add_dashboard(app)
+    add_shortcut(app)
     add_guards(app, settings)
     answer_errors_as_problems(app)
     add_schemas(app)

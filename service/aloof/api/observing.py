@@ -1,7 +1,6 @@
 """Gives each request an id, times it, and logs those that went wrong."""
 
 import logging
-import os
 import re
 from functools import cache
 from time import perf_counter
@@ -11,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from aloof.api.health import Standing
 from aloof.logs import log, request_id
 from aloof.telemetry import Telemetry
+from aloof.tokens import unique_hex
 
 LOGGED_PATH_LENGTH = 300
 
@@ -68,7 +68,7 @@ def _id_of(scope: Scope) -> bytes:
     for name, value in scope["headers"]:
         if name == b"x-request-id" and _HARMLESS_ID.fullmatch(value):
             return bytes(value)
-    return os.urandom(8).hex().encode()
+    return unique_hex(16).encode()
 
 
 def _is_refusal(scope: Scope, status: int) -> bool:

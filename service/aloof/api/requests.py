@@ -21,11 +21,12 @@ from aloof.streams.runtime import Runtime
 INLINE_BYTES = 4096
 """Reading a body this small takes less time than handing it to a thread."""
 
+NAME_CHARACTER = r"[^\x00-\x1f\x7f\ufffd]"
 StreamName = Annotated[
     str,
     Path(
         max_length=limits.NAME_LENGTH,
-        pattern=r"^[^\x00-\x1f\x7f\ufffd]+$",
+        pattern=f"^{NAME_CHARACTER}+$",
         description="Any text without a slash or a control character.",
         openapi_examples={"example": {"value": "web"}},
     ),

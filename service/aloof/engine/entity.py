@@ -26,13 +26,15 @@ from aloof.engine.series.scorer import SeriesScorer
 from aloof.engine.tracker_state import TrackerState
 from aloof.engine.window import FUTURE, SEEDING, STREAK, Points, Window, WindowState
 from aloof.model.arrays import Bools, Floats, Ints
-from aloof.model.batch import Labels, field_key
+from aloof.model.batch import Batch, Labels, field_key
 from aloof.model.categories import Texts, texts_in
 from aloof.model.controls import Allowances
 from aloof.model.verdicts import MUTED, Findings, Ranking, Unused, Verdicts
 
 FEATURE_WARM_UP = 100
 """The values that a feature needs, when it turns up later, before it counts."""
+QUICK_CELLS = 2**17
+"""Values in a batch, times the members that each is compared with."""
 
 
 class EntityState(Struct, frozen=True):
@@ -135,7 +137,12 @@ class Entity:
     def warm_up(self) -> tuple[int, int]:
         """The points that it has had, and those that it takes."""
         needed = self._scorer.warm_up
-        return min(int(self._window.members.marks[STREAK]), needed), needed
+        return min(self._window.members.marks.item(STREAK), needed), needed
+
+    def is_quick_on(self, batch: Batch) -> bool:
+        """Other scorers refit or rebuild now and then, and some are compiled when they are first used."""
+        is_small = batch.values.size * max(self._config.window.size, 2**12) <= QUICK_CELLS
+        return is_small and isinstance(self._scorer, SeriesScorer) and batch.features == self.features
 
     def reconfigured(self, config: Config, is_feature: Callable[[str], bool]) -> "Entity":
         """The same window under another config. What the detector has learnt stays if it means the same there."""
@@ -261,7 +268,8 @@ class Entity:
             values, findings = _columns(given.sent, batch.features, features), None
             judged = values if given.rated is given.sent else _columns(given.rated, batch.features, features)
         findings = findings or Findings.blank(*values.shape)
-        seqs = np.full(len(rows), self.seen) if read_only else np.arange(self.seen, self.seen + len(rows))
+        seen = self.seen
+        seqs = np.full(len(rows), seen) if read_only else np.arange(seen, seen + len(rows))
         points = Points(judged, given.times, seqs, batch.arrived, read_only, True, batch.explain)
         if batch.past is not None:
             self._run_muted(points, findings, batch.past[rows] & MUTED > 0)
@@ -270,7 +278,7 @@ class Entity:
         else:
             self._run(points, findings, 0)
         if not read_only:
-            self._seen[0] += len(rows)
+            self._seen[0] = seen + len(rows)
         return self._verdicts(rows, seqs, values, judged, findings, unused)
 
     def _verdicts(

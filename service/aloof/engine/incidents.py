@@ -61,7 +61,7 @@ class Tracker:
 
     def follow(self, part: Verdicts, times: Ints, arrived: int, mutes: Sequence[Mute], row: int = 0) -> None:
         """Set the alert flags of the points from `row` on, and list with them what they change."""
-        state, findings, first_seq = self.state, part.findings, int(part.seqs[0])
+        state, findings, first_seq = self.state, part.findings, part.seqs.item(0)
         if part.features != state.features:
             self.fit(part.features)
         points = findings.flags, findings.severity, part.blame, part.judged, times, arrived, first_seq

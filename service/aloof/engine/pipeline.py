@@ -67,8 +67,10 @@ class Pipeline:
 
     def sweep(self, batch: Batch) -> tuple[Crowd | None, list[Verdicts]]:
         """What `ingest` does, but much quicker for many entities with few points each."""
+        if len(batch.entities) < CROWD:
+            return None, self.ingest(batch)
         is_cut = 0 < self.config.history.size < np.bincount(batch.entity_of).max(initial=0)  # Crowds keep every row.
-        is_crowd = max(CROWD, len(batch) / CROWD) <= len(batch.entities) and not is_cut
+        is_crowd = len(batch) / CROWD <= len(batch.entities) and not is_cut
         if not (is_crowd and COMPILING) or batch.carried or batch.explain or batch.past is not None:
             return None, self.ingest(batch)
         deal, entities = self._meet(batch)

@@ -44,20 +44,23 @@ class Deal:
     """The batch is sorted and given room once: for an entity with one row, that costs more than its scoring."""
 
     def __init__(self, batch: Batch) -> None:
-        self.batch, is_alone = batch, len(batch.entities) == 1
-        self.rows = np.arange(len(batch)) if is_alone else np.argsort(batch.entity_of, kind="stable")
-        self.times, self.values = (
-            batch.times.take(self.rows),
-            batch.values.take(self.rows, axis=0).astype(float, "C", copy=False),
-        )
-        self.complete = not np.isnan(self.values).any()
+        self.batch = batch
+        if len(batch.entities) == 1:
+            self.rows, self.ends = np.arange(length := len(batch.times)), np.array([length])
+            self.times, self.values = batch.times.copy(), batch.values.astype(float, "C")
+        else:
+            self.rows, self.ends = np.argsort(batch.entity_of, kind="stable"), np.cumsum(np.bincount(batch.entity_of))
+            self.times = batch.times.take(self.rows)
+            self.values = batch.values.take(self.rows, axis=0).astype(float, "C", copy=False)
+        self.complete = not np.count_nonzero(np.isnan(self.values))
         # Entities with features of their own make a wide table with few values in it.
         self.blank = Findings.blank(*self.values.shape) if len(batch.entities) > 1 and self.complete else None
-        self.ends = np.array([len(batch)]) if is_alone else np.cumsum(np.bincount(batch.entity_of))
 
     def span(self, entity: int) -> slice:
         return slice(self.ends.item(entity - 1) if entity else 0, self.ends.item(entity))
 
     def to(self, entity: int) -> Rows:
+        if len(self.ends) == 1:
+            return Rows(self.batch, self.rows, self.times, self.values, self.values)
         sent = self.values[span := self.span(entity)]
         return Rows(self.batch, self.rows[span], self.times[span], sent, sent, self.blank and self.blank.part(span))

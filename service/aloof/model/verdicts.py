@@ -1,5 +1,6 @@
 """What the engine says about points, column by column."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,10 @@ class Findings(NamedTuple):
 
     @classmethod
     def blank(cls, points: int, features: int) -> "Findings":
+        return cls._make(map(np.ndarray.copy, _one_blank(features))) if points == 1 else cls._fill(points, features)
+
+    @classmethod
+    def _fill(cls, points: int, features: int) -> "Findings":
         score, severity, p_value = np.full((3, points), np.nan)
         expected, low, high, share, deviation = np.full((5, points, features), np.nan)
         return cls(
@@ -67,6 +72,12 @@ class Findings(NamedTuple):
 
     def part(self, rows: slice | Bools) -> "Findings":
         return Findings._make([column[rows] for column in self])
+
+
+@lru_cache(maxsize=16)
+def _one_blank(features: int) -> Findings:
+    """Copying it takes a third of the time of filling another."""
+    return Findings._fill(1, features)
 
 
 class Verdicts(Struct, frozen=True):

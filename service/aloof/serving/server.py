@@ -10,6 +10,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from time import monotonic
 from types import FrameType
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -28,6 +29,15 @@ Companion = Callable[[FastAPI, str], Coroutine[None, None, None]]
 KEEP_ALIVE_SECONDS = 75
 """A balancer has to give up an idle connection first, or it may send on one that is closing. Most wait 60 s."""
 GRACE_SECONDS = 25
+UVICORN_SETTINGS: dict[str, Any] = {
+    "lifespan": "off",
+    "access_log": False,
+    "log_config": None,
+    "ws": "none",
+    "backlog": BACKLOG,
+    "timeout_keep_alive": KEEP_ALIVE_SECONDS,
+    "timeout_graceful_shutdown": GRACE_SECONDS,
+}
 
 
 class Server(uvicorn.Server):
@@ -40,19 +50,8 @@ class Server(uvicorn.Server):
         self.standing: Standing = self._app.state.standing
         self.runtime: Runtime = self._app.state.runtime
         self.runtime.own_url = url
-        config = uvicorn.Config(
-            self._app,
-            lifespan="off",
-            access_log=False,
-            log_config=None,
-            ws="none",
-            backlog=BACKLOG,
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=GRACE_SECONDS,
-            ssl_certfile=settings.tls_cert,
-            ssl_keyfile=settings.tls_key,
-        )
-        super().__init__(config)
+        tls: dict[str, Any] = {"ssl_certfile": settings.tls_cert, "ssl_keyfile": settings.tls_key}
+        super().__init__(uvicorn.Config(self._app, **UVICORN_SETTINGS, **tls))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await self.runtime.start()

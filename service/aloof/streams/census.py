@@ -1,12 +1,12 @@
 """A stream's totals, kept up so that a summary does not have to visit every entity."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from operator import add, sub
 from typing import NamedTuple
 
 import numpy as np
 
 from aloof.engine.pipeline import Pipeline
-from aloof.model.arrays import Ints
 from aloof.model.batch import Labels
 from aloof.model.roles import Roles
 from aloof.model.verdicts import Crowd
@@ -37,25 +37,22 @@ class Census:
         self.recount(list(pipeline.entities))
         self.left_behind = len(pipeline.entities) - self.totals.reachable
 
-    def recount(self, touched: Sequence[Labels]) -> None:
-        rows, now = [self._rows.setdefault(labels, len(self._rows)) for labels in touched], []
-        if len(self._rows) > len(self._tallies):
-            self._tallies = np.pad(self._tallies, ((0, len(self._rows)), (0, 0)))
-        for labels, row in zip(touched, rows, strict=True):
-            entity = self._pipeline.entities[labels]
-            reachable = self._tallies.item(row, _REACHABLE) or all(groups(self._roles, name) for name, _ in labels)
+    def recount(self, touched: Iterable[Labels]) -> None:
+        totals: Sequence[int] = self.totals
+        for labels in touched:
+            if (row := self._rows.setdefault(labels, len(self._rows))) == len(self._tallies):
+                self._tallies = np.pad(self._tallies, ((0, row + 1), (0, 0)))
+            entity, before = self._pipeline.entities[labels], self._tallies[row].tolist()
+            reachable = before[_REACHABLE] or all(groups(self._roles, name) for name, _ in labels)
             warm_up = entity.warm_up if reachable else (0, 0)
-            now.append((entity.seen, entity.members, *warm_up, entity.tracker.is_open, reachable))
-        if rows:
-            self._replace(np.array(rows), np.array(now, np.int64))
+            self._tallies[row] = now = entity.seen, entity.members, *warm_up, entity.tracker.is_open, reachable
+            totals = list(map(add, totals, map(sub, now, before)))
+        self.totals = Tally._make(totals)
 
     def follow(self, crowd: Crowd) -> None:
         rows = np.array(list(map(self._rows.__getitem__, crowd.entities)))
         now = self._tallies[rows]
         now[:, : _WARM_UP_SEEN + 1] = crowd.progress
         now[:, _WARM_UP_SEEN] *= now[:, _REACHABLE]
-        self._replace(rows, now)
-
-    def _replace(self, rows: Ints, now: Ints) -> None:
         self.totals = Tally(*((now - self._tallies[rows]).sum(axis=0) + self.totals).tolist())
         self._tallies[rows] = now

@@ -2,25 +2,25 @@
 
 import asyncio
 import logging
-import secrets
 import zlib
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Unavailable
 from aloof.model.packing import pack, unpack
 from aloof.model.times import SECOND
 from aloof.store.base import Claim, Diverged, Draft, Receipt, Store, Tail
 from aloof.streams.clock import now
-from aloof.streams.entries import ConfigEntry, LogEntry, Manifest
+from aloof.streams.entries import ConfigEntry, LogEntry, Manifest, PointsEntry
 from aloof.streams.state import Applied, StreamState
 from aloof.streams.tries import counted_try
 from aloof.streams.witness import Witness
 from aloof.streams.workers import Workers
 from aloof.telemetry import Telemetry
+from aloof.tokens import unique_hex
 
 log = logging.getLogger("aloof")
 
@@ -32,9 +32,10 @@ IDLE_SECONDS = 900.0
 T = TypeVar("T")
 
 
-class Proposal(NamedTuple):
-    entry: LogEntry
-    revises: bool
+class Proposal:
+    def __init__(self, entry: LogEntry, revises: bool) -> None:
+        """Make a large one in a worker thread."""
+        self.entry, self.revises, self.body = entry, revises, pack(entry)
 
 
 Propose = Callable[[StreamState], Awaitable[Proposal | bytes]]
@@ -103,14 +104,14 @@ class Replica:
                 if isinstance(proposal, AloofError):
                     raise proposal
                 return proposal
-            draft = Draft(secrets.token_hex(16), pack(proposal.entry), proposal.revises or not state.exists, claim)
+            draft = Draft(unique_hex(32), proposal.body, proposal.revises or not state.exists, claim)
             try:
                 appended = await self._store.append(self._name, cursor, draft)
             except Diverged:
                 await self._rebuild()
                 continue
             if appended.position is not None:
-                return await self._finish(state, appended.tail, appended.position)
+                return await self._finish(state, appended.tail, appended.position, proposal.entry)
             if claim and appended.receipt:
                 return await self._repeat(claim, appended.receipt)
             await self.current()
@@ -122,15 +123,16 @@ class Replica:
     async def _found(self, state: StreamState, config: ConfigEntry) -> None:
         """Whether this process's entry wins or another's does, the store then has the stream."""
         with suppress(Diverged):
-            await self._store.append(self._name, state.cursor, Draft(secrets.token_hex(16), pack(config), True, None))
+            await self._store.append(self._name, state.cursor, Draft(unique_hex(32), pack(config), True, None))
         await self.current()
 
-    async def _finish(self, state: StreamState, tail: Tail, position: int) -> bytes:
+    async def _finish(self, state: StreamState, tail: Tail, position: int, content: LogEntry) -> bytes:
         _, chain, epoch = cursor = tail.entries[position - state.cursor.position - 1].cursor
         self._awaited[chain] = None
         try:
             try:
-                await self._absorb(state, tail)
+                is_known = len(tail.entries) == 1 and isinstance(content, PointsEntry)
+                await self._absorb(state, tail, content if is_known else None)
             except (Diverged, _Crashed):
                 # What was worked out may rest on entries that are gone.
                 worked_out, self._awaited[chain] = self._awaited[chain], None
@@ -168,7 +170,8 @@ class Replica:
             )
         return zlib.decompress(reply)
 
-    async def _absorb(self, state: StreamState, tail: Tail) -> None:
+    async def _absorb(self, state: StreamState, tail: Tail, content: LogEntry | None = None) -> None:
+        """`content` is that of the tail's only entry, if it is at hand."""
         entries = deque(tail.entries)
 
         def has_unwritten() -> bool:
@@ -179,7 +182,7 @@ class Replica:
             while entries and (is_overtaken or not has_unwritten()):
                 entry = entries.popleft()
                 fresh, awaited = entry.cursor.position > tail.committed, entry.cursor.chain in self._awaited
-                applied = state.apply(entry, answer=fresh or awaited)
+                applied = state.apply(entry, fresh or awaited, content)
                 if awaited:
                     self._awaited[entry.cursor.chain] = applied
                 if fresh:
@@ -197,7 +200,10 @@ class Replica:
                 except Diverged:  # Quicker processes may have trimmed the log. A request still needs its reply.
                     is_overtaken = True
             try:
-                await self._workers.engine("ingest", apply)
+                if content and self._workers.kernels_ready.is_set() and state.is_brief(content):
+                    self._workers.timed("ingest", apply)
+                else:
+                    await self._workers.engine("ingest", apply)
             except (Diverged, Unavailable):  # An entity could not be recalled.
                 self.forget()
                 raise
@@ -217,10 +223,12 @@ class Replica:
             won = await self._store.commit(self._name, [applied.outcome for applied in waiting], state.summary())
             for applied in waiting[len(waiting) - won :]:
                 self._telemetry.points.inc(applied.points)
-                self._telemetry.outliers.inc(applied.outliers)
-                self._telemetry.set_aside.inc(applied.reply is None)
-                for change, count in Counter(it.ending or it.cause for it in applied.incidents).items():
-                    self._telemetry.incidents[change].inc(count)
+                if applied.outliers:
+                    self._telemetry.outliers.inc(applied.outliers)
+                if applied.reply is None:
+                    self._telemetry.set_aside.inc()
+                for incident in applied.incidents:
+                    self._telemetry.incidents[incident.ending or incident.cause].inc()
         self._uncommitted = []
 
     async def _rebuild(self) -> StreamState:

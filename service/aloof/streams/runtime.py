@@ -62,7 +62,7 @@ class Runtime:
             Courier(it, self.store, self.telemetry, partial(reads.point, self.spread), self._link)
             for it in self.config.receivers
         ]
-        self.kernels_ready = threading.Event()
+        self.kernels_ready = self.workers.kernels_ready
         self.stopping = False
         self._store_fault: str | None = None
         self._may_have_lost = False

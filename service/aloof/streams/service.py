@@ -9,7 +9,6 @@ import msgspec
 from msgspec.structs import replace
 
 from aloof.engine.config import Config
-from aloof.formats.batches import to_batch
 from aloof.formats.replies import results_of
 from aloof.formats.table import Table
 from aloof.model.batch import Batch
@@ -91,8 +90,9 @@ class Streams:
             return Proposal(entry, revises=bool(batch.new_fields))
 
         async def propose(state: StreamState) -> Proposal | bytes:
-            await self._require_place(state)
-            is_small = isinstance(source, Table) and len(source) * len(source.names) <= INLINE_CELLS
+            if not state.exists:
+                await self._require_place(state)
+            is_small = isinstance(source, Table) and len(source) * len(source.columns) <= INLINE_CELLS
             proposal = prepare(state) if is_small else await self._workers.run(partial(prepare, state))
             # After the append, a failure to recall them would leave it open whether the request had counted.
             entry = proposal.entry if isinstance(proposal, Proposal) else None
@@ -263,7 +263,8 @@ def _batch(source: Table | Routed, state: StreamState, arrived: int, explain: bo
         return replace(source.batch, new_fields=new_fields)
     if state.has_shards:
         raise HasShards("The stream has shards.", "Try again shortly.")
-    return replace(to_batch(source, known, state.pipeline.config, arrived), explain=explain)
+    batch = state.schema.reader.to_batch(source, arrived)
+    return replace(batch, explain=True) if explain else batch
 
 
 def _configuring(state: StreamState, config: Config) -> Proposal | bytes:

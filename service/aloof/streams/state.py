@@ -10,9 +10,11 @@ import msgspec
 import numpy as np
 
 from aloof.engine.config import Config
+from aloof.engine.entity import Entity
 from aloof.engine.runs import NEVER
 from aloof.formats.events import events_of, incident_event, set_aside_event
 from aloof.formats.incidents import mute_info
+from aloof.formats.one_point import quiet_reply
 from aloof.formats.replies import results_of
 from aloof.model.batch import Batch, Labels
 from aloof.model.controls import Mute
@@ -21,12 +23,10 @@ from aloof.model.history import Run
 from aloof.model.incidents import Incident
 from aloof.model.packing import pack, unpack
 from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, Results, StreamInfo, StreamWarmUp
-from aloof.model.roles import Roles
 from aloof.model.times import DAY, rfc3339
 from aloof.model.verdicts import OUTLIER, Crowd, Verdicts
 from aloof.store.base import Checkpoint, Cursor, Entry, Event, Outcome
 from aloof.streams import effects
-from aloof.streams.budget import entity_bytes
 from aloof.streams.census import Census
 from aloof.streams.clock import now
 from aloof.streams.effects import Effects
@@ -47,11 +47,12 @@ from aloof.streams.entries import (
     TickEntry,
 )
 from aloof.streams.expiry import Expiry
-from aloof.streams.intake_entries import COUNTER, GAUGE, steps_of
+from aloof.streams.intake_entries import steps_of
 from aloof.streams.joins import Joins
 from aloof.streams.journal import record_crowd
 from aloof.streams.ledger import FEEDBACK, Ledger
 from aloof.streams.misspelling import Makeup
+from aloof.streams.schema import Schema
 from aloof.streams.shards import LAYOUT, Layout, is_shard, stream_of
 from aloof.streams.shelf import Fetch, Shelf
 from aloof.streams.silences import Deadlines
@@ -81,7 +82,7 @@ class StreamState:
         config = Config.stored(manifest.config if manifest else {})
         self.shelf = Shelf(config, manifest.entities if manifest else (), fetch)
         self.pipeline, self.journals = self.shelf.pipeline, self.shelf.journals
-        self._settings, self._roles = config.model_dump(), Roles(config)
+        self._settings = config.model_dump()
         self._ledger = Ledger(manifest.resolved, manifest.last_began) if manifest else Ledger((), None)
         if manifest:
             self.pipeline.fields, self.pipeline.mutes = manifest.fields, manifest.mutes
@@ -90,7 +91,7 @@ class StreamState:
         self.deadlines, self._census = Deadlines(self.pipeline), Census(self.pipeline)
         self.joins = Joins(self.pipeline, manifest.joins if manifest else [])
         self._expiry = Expiry(self.pipeline, self.journals)
-        self._entity_bytes: tuple[object, int] = None, 0
+        self._schema = Schema(self.pipeline.fields, config)
 
     @property
     def exists(self) -> bool:
@@ -111,16 +112,19 @@ class StreamState:
         return self.pipeline.config.shards > 1 and not is_shard(self.log)
 
     @property
+    def schema(self) -> Schema:
+        schema, pipeline = self._schema, self.pipeline
+        if schema.config is not pipeline.config or len(schema.fields) != len(pipeline.fields):  # None is ever dropped.
+            schema = self._schema = Schema(pipeline.fields, pipeline.config)
+        return schema
+
+    @property
     def features(self) -> int:
-        fields = self.pipeline.fields
-        roles = [self._roles.of(key, field.role) for key, field in list(fields.items())]
-        return roles.count("feature") - (GAUGE[0] in fields and COUNTER[0] in fields)  # A series has one of the two.
+        return self.schema.width
 
     def charge(self) -> int:
         """Against the memory budget."""
-        if self._entity_bytes[0] != (basis := (len(self.pipeline.fields), self.revision)):
-            self._entity_bytes = basis, entity_bytes(self.pipeline.config, self.features)
-        return self.shelf.awake * self._entity_bytes[1]
+        return self.shelf.awake * self.schema.entity_bytes
 
     def lasting_mutes(self, time: int) -> list[Mute]:
         """One that has ended stays for a day, for the sake of late points."""
@@ -151,13 +155,21 @@ class StreamState:
     def checkpoint_due(self, points: int, senders: Sequence[Labels]) -> bool:
         return not self.exists or self.shelf.is_due(points, senders)
 
-    def apply(self, entry: Entry, answer: bool) -> Applied:
-        """Without `answer`, only the state moves on: the outcome is not fit to commit."""
+    def is_brief(self, content: LogEntry) -> bool:
+        """Whether applying this surely takes less time than a few trips to a thread, and waits for nothing."""
+        if not isinstance(content, PointsEntry) or content.checkpoint or content.batch.new_fields:
+            return False
+        batch = content.batch
+        entity = self.pipeline.entities.get(batch.entities[0])
+        return len(batch.entities) == 1 and isinstance(entity, Entity) and entity.is_quick_on(batch)
+
+    def apply(self, entry: Entry, answer: bool, content: LogEntry | None = None) -> Applied:
+        """Without `answer`, only the state moves on: the outcome is not fit to commit. `content` spares unpacking."""
         self.cursor = entry.cursor
         if entry.body is None:
             event = set_aside_event(self.name, entry.cursor.position, now())
             return Applied(Outcome(entry.cursor, [self._stored(event)], due=self.due()), None)
-        content = unpack(entry.body, cast(Any, LogEntry))
+        content = content or unpack(entry.body, cast(Any, LogEntry))
         if isinstance(content, SamplesEntry):
             return self._apply_samples(content, answer)
         if isinstance(content, TickEntry):
@@ -209,8 +221,11 @@ class StreamState:
         if not answer:
             return Applied(Outcome(self.cursor), None)
         outliers = sum(int(np.count_nonzero(part.findings.flags & OUTLIER)) for part in parts if len(part.blame))
+        events: list[Event] = []
         if entry.backfill:
-            events, reply = [], self.backfilled(len(batch), outliers)
+            reply = self.backfilled(len(batch), outliers)
+        elif replying and not crowd and (quiet := quiet_reply(batch, parts[0])):
+            reply = quiet
         else:
             parts += [crowd.verdicts] if crowd else []
             results = results_of(batch, parts if replying else [it for it in parts if len(it.blame) or it.incidents])
@@ -222,7 +237,7 @@ class StreamState:
 
     def _record(self, batch: Batch, crowd: Crowd | None, parts: list[Verdicts]) -> None:
         config = self.pipeline.config
-        self._census.recount(list(dict.fromkeys(part.labels for part in parts)))
+        self._census.recount({part.labels: None for part in parts})
         self.shelf.touch(batch.entities)
         self.shelf.points += len(batch)
         self._expiry.hear(batch.arrived)
@@ -291,7 +306,7 @@ class StreamState:
 
     def _configure(self, config: Config) -> Effects:
         done = effects.configure(self.pipeline, config)
-        self._settings, self._roles = config.model_dump(), Roles(config)
+        self._settings = config.model_dump()
         self.deadlines, self._census = Deadlines(self.pipeline), Census(self.pipeline)
         return done
 
@@ -338,7 +353,7 @@ class StreamState:
 
     def _info(self) -> StreamInfo:
         pipeline, totals, last_began = self.pipeline, self._census.totals, self._ledger.last_began
-        fields = {field.name: self._roles.of(key, field.role) for key, field in pipeline.fields.items()}
+        schema = self.schema
         progress = totals.warm_up_seen / totals.warm_up_needed if totals.warm_up_needed else 0.0
         return StreamInfo(
             name=self.name,
@@ -350,7 +365,7 @@ class StreamState:
             open_incidents=totals.open_incidents,
             last_incident=None if last_began is None else rfc3339(last_began),
             mutes=list(map(mute_info, pipeline.mutes)),
-            features=sorted(name for name, role in fields.items() if role == "feature"),
-            fields=fields,
-            config=self._settings,
+            features=schema.features,
+            fields=schema.roles,
+            config=schema.encoded_config,
         )

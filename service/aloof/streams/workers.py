@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from functools import cache, partial
+from threading import Event
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -16,7 +18,8 @@ T = TypeVar("T")
 
 class Workers:
     def __init__(self, telemetry: Telemetry) -> None:
-        self._telemetry = telemetry
+        self._timer = cache(telemetry.engine_seconds.labels)
+        self.kernels_ready = Event()
         # Far more threads than cores, so that a few long rankings do not make every stream queue.
         self._pool = ThreadPoolExecutor(32, "aloof-worker")
         self.retrying = Trier()
@@ -25,14 +28,15 @@ class Workers:
         return asyncio.get_running_loop().run_in_executor(self._pool, copy_context().run, work)
 
     def engine(self, operation: str, work: Callable[[], T]) -> Awaitable[T]:
-        def timed() -> T:
-            started = perf_counter()
-            try:
-                return work()
-            finally:
-                self._telemetry.engine_seconds.labels(operation).observe(perf_counter() - started)
+        return self.run(partial(self.timed, operation, work))
 
-        return self.run(timed)
+    def timed(self, operation: str, work: Callable[[], T]) -> T:
+        """In the caller's own thread."""
+        started = perf_counter()
+        try:
+            return work()
+        finally:
+            self._timer(operation).observe(perf_counter() - started)
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

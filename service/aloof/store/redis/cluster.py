@@ -64,7 +64,7 @@ class ClusterLink(Link):
             await pipe.close()
         return [self._pipe(place) for place in primaries]
 
-    async def _send(self, words: Sequence[Word], probe: bool) -> Any:
+    async def _send(self, words: tuple[Word, ...], probe: bool) -> Any:
         at = 3 if words[0] in ("EVALSHA", "EVAL") else 1
         slot = key_slot(_encoded(words[at])) if at < len(words) else 0
         importer: Place | None = None

@@ -23,10 +23,10 @@ class Link(ABC):
         self.fault: AloofError | None = not_open(address.description)
         """While set, all but probes are refused."""
 
-    async def call(self, *words: Word, probe: bool = False) -> Any:
+    def call(self, *words: Word, probe: bool = False) -> Awaitable[Any]:
         """Any command whose second word is its key or its sharded channel."""
         refuse_during(self.fault, probe)
-        return await self._send(words, probe)
+        return self._send(words, probe)
 
     async def run(self, script: Script, keys: Sequence[Word], *arguments: Word, probe: bool = False) -> Any:
         try:
@@ -47,7 +47,7 @@ class Link(ABC):
     async def find_primaries(self) -> list[Pipe]:
         """Learn where they are now, and send commands there from now on."""
 
-    def _send(self, words: Sequence[Word], probe: bool) -> Awaitable[Any]:
+    def _send(self, words: tuple[Word, ...], probe: bool) -> Awaitable[Any]:
         return self._holder("").send(words, probe)
 
     @abstractmethod

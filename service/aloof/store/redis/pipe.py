@@ -2,10 +2,10 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
+from hiredis import pack_command
 from redis import exceptions
 
 from aloof.model.errors import AloofError, Unavailable
@@ -23,7 +23,7 @@ OUTAGE_CODES = {"BUSY", "CLUSTERDOWN", "MASTERDOWN", "MISCONF", "NOREPLICAS", "R
 
 
 class Command(NamedTuple):
-    packed: list[bytes]
+    packed: bytes
     probe: bool
     """Part of a check: sent even while the link is down, and told when the fault is the operator's to mend."""
     asking: bool
@@ -39,12 +39,10 @@ class Pipe:
         self.fault: AloofError | None = None
         """While set, all but probes are refused."""
 
-    def send(self, words: Sequence[Word], probe: bool, asking: bool = False) -> asyncio.Future[Any]:
+    def send(self, words: tuple[Word, ...], probe: bool, asking: bool = False) -> asyncio.Future[Any]:
         refuse_during(self.fault, probe)
-        packed = self._connection.pack_command(*words)
-        if asking:
-            packed = self._connection.pack_command("ASKING") + packed
-        return self._batcher.submit(Command(packed, probe, asking), sum(map(len, packed)))
+        packed = (pack_command(("ASKING",)) if asking else b"") + pack_command(words)  # type: ignore[arg-type]
+        return self._batcher.submit(Command(packed, probe, asking), len(packed))
 
     def probe(self, *words: Word) -> asyncio.Future[Any]:
         return self.send(words, probe=True)
@@ -72,9 +70,7 @@ class Pipe:
         seconds = PATIENCE + sum(call.size for call in unanswered) / SLOWEST_BYTES_A_SECOND
         async with asyncio.timeout(None) as timeout:
             with closing(Watchdog(timeout, seconds)) as watchdog:
-                await self._connection.send_packed_command(
-                    b"".join(part for call in unanswered for part in call.request.packed)
-                )
+                await self._connection.send_packed_command(b"".join([call.request.packed for call in unanswered]))
                 while unanswered:
                     reply = await self._read_reply(unanswered[0].request)
                     unanswered.popleft().settle(reply)

@@ -204,7 +204,7 @@ class RedisStore:
 
     async def _follow(self, script: scripts.Script, log: str, cursor: Cursor, *words: Word) -> Any:
         """Run a script that answers nil if the cursor is not in the log."""
-        reply = await self._run(script, log, *cursor, *words)
+        reply = await self._link.run(script, log_keys(log), log, *cursor, *words)
         if reply is None:
             raise Diverged
         return reply
