@@ -1,5 +1,6 @@
 """The client against a real server. A transport between them stands in for a faulty network."""
 
+import json
 import subprocess
 import sys
 import threading
@@ -7,6 +8,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from email.utils import format_datetime
+from http import HTTPStatus
 from itertools import islice
 from types import SimpleNamespace
 
@@ -17,6 +19,7 @@ import pytest
 
 from aloof import Client, ClientError
 from aloof.client import transport
+from aloof.client.bodies import bodies
 from tests.support.server import Server, free_port
 
 NEAREST = {"kind": "records", "detector": {"name": "knn", "k": 1}, "features": {"scale": "none"}}
@@ -152,6 +155,29 @@ def test_frames_and_numpy_values_mean_what_plain_ones_do(client, name):
     client.send(name, [first, {"time": datetime(2026, 3, 1, 12, 1), "a": Decimal("NaN"), "b": pd.NA, "c": 0}])
     stored = [(pd.Timestamp(point.time), point.values) for point in client.history(name)]
     assert stored == [(times[0], {"a": 1.5, "b": 2, "c": 1}), (times[1], {"a": None, "b": None, "c": 0})] * 3
+
+
+def test_arrays_are_sent_as_columns(client, name):
+    client.send(name, np.array([[1.5, 2], [np.nan, 3]], np.float32))
+    client.send(name, np.array([(0.1, 7, "a")], [("x0", float), ("x1", np.uint8), ("id", "U1")]))
+    stored = [(point.id, *point.values.values()) for point in client.history(name)]
+    assert stored == [(None, 1.5, 2), (None, None, 3), ("a", 0.1, 7)]
+    for shapeless in (np.zeros(3), np.zeros((2, 2, 2))):
+        with pytest.raises(ClientError, match="two dimensions"):
+            client.send(name, shapeless)
+    with pytest.raises(ClientError, match="surrogate"):
+        client.send(name, {"x0": 1, "id": "\ud800"})
+
+
+@pytest.mark.parametrize("zone", [None, "UTC", "CET"])
+def test_whole_columns_are_written_as_their_cells_are(zone):
+    times = pd.to_datetime([0, 1_500_000_000, None, 10**18, 10**18 + 1_000, 7]).tz_localize(zone)
+    frame = pd.DataFrame({"at": times, "x": [0.1, np.inf, np.nan, -0.0, 1e300, 1], "n": np.arange(6, dtype=np.uint64)})
+    frame["text"] = pd.Series(["a", np.str_("b"), None, np.float64(2), HTTPStatus.OK, 2**70], dtype=object)
+    by_column = [json.loads(body)["rows"] for _, body in bodies(frame, 5)]
+    by_cell = [[list(point.values()) for point in json.loads(body)] for _, body in bodies(frame.to_dict("records"), 5)]
+    assert by_column == by_cell
+    assert [row[1::2] for row in by_column[0][1:3]] == [[np.inf, "b"], [None, None]]
 
 
 @pytest.mark.parametrize("value", ["high", np.inf, np.timedelta64(1, "ns"), [1]], ids=repr)

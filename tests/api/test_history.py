@@ -1,5 +1,6 @@
 import pytest
 
+from aloof.streams import journal
 from tests.streams.traffic import LOF, START, cut, traffic, unbroken
 from tests.support.server import history, in_process, post, problem, results
 
@@ -20,6 +21,19 @@ def test_history_has_every_verdict_across_checkpoints_and_a_restart(store_url):
     assert last["expected"]["mem"]["low"] <= last["expected"]["mem"]["value"] <= last["expected"]["mem"]["high"]
     with in_process(store_url) as api:
         assert history(api, "web") == past
+
+
+def test_history_is_the_same_however_short_its_runs_are(sqlite_api, monkeypatch):
+    def kept(stream):
+        sqlite_api.put(f"/v1/streams/{stream}", json={"history": {"size": 70}}).raise_for_status()
+        for batch in cut(traffic(420, "ab"), 190):
+            results(post(sqlite_api, stream, batch))
+        return history(sqlite_api, stream)
+
+    whole = kept("whole")
+    monkeypatch.setattr(journal, "_RUN_BYTES", 250)
+    assert len(whole) == 140
+    assert kept("cut") == whole
 
 
 @pytest.mark.parametrize("limit", [7, 50, 100])

@@ -1,13 +1,13 @@
 """From the caller's points to request bodies."""
 
-import json
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from decimal import Decimal
-from itertools import islice
 from typing import Any, Protocol, runtime_checkable
 from uuid import UUID
 
+import msgspec
 import numpy as np
 
 from aloof.client.errors import ClientError
@@ -24,15 +24,22 @@ class Frame(Protocol):
     def itertuples(self, *arguments: Any, **options: Any) -> Iterable[tuple[Any, ...]]: ...
 
 
-Points = Mapping[str, Any] | Iterable[Mapping[str, Any]] | Frame
+Points = Mapping[str, Any] | Iterable[Mapping[str, Any]] | Frame | np.ndarray
 
 
 def bodies(points: Points, batch_size: int) -> Iterator[tuple[int, bytes]]:
     """Each batch's number of points and its JSON. Rows in an error count from the start of the batch."""
-    batches = _of_frame(points, batch_size) if isinstance(points, Frame) else _of_mappings(points, batch_size)
-    for size, document in batches:
-        # Infinity goes as it is, for the service to refuse in a feature. Other encoders would make it a missing value.
-        yield size, json.dumps(document, separators=(",", ":")).encode()
+    read = _of_frame if isinstance(points, Frame) else _of_array if isinstance(points, np.ndarray) else _of_mappings
+    for size, document in read(points, batch_size):
+        try:
+            yield size, msgspec.json.encode(document, enc_hook=_as_builtin)
+        except UnicodeEncodeError as error:
+            cause = f"The text {error.object[:40]!r} holds a lone surrogate."
+            raise ClientError(cause, "Decode it with the right encoding.") from None
+
+
+def _as_builtin(value: Any) -> object:
+    return str.__str__(value) if isinstance(value, str) else int(value)
 
 
 def _of_mappings(points: Any, batch_size: int) -> Iterator[tuple[int, object]]:
@@ -40,7 +47,7 @@ def _of_mappings(points: Any, batch_size: int) -> Iterator[tuple[int, object]]:
     names: set[str] = set()
     for point in [points] if isinstance(points, Mapping) else points:
         if not isinstance(point, Mapping):
-            remedy = "Pass a dict, an iterable of dicts or a pandas DataFrame."
+            remedy = "Pass a dict, an iterable of dicts, a pandas DataFrame or a NumPy array."
             raise ClientError(f"A point is a dict, and this is {type(point).__name__}.", remedy, row=len(batch))
         batch.append({str(name): _cell(value, len(batch), name) for name, value in point.items()})
         names.update(batch[-1])
@@ -56,17 +63,52 @@ def _of_frame(frame: Any, batch_size: int) -> Iterator[tuple[int, object]]:
         frame = frame.rename_axis("time")
     if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(named)
-    names, rows = [str(name) for name in frame.columns], iter(frame.itertuples(index=False, name=None))
-    while batch := list(islice(rows, min(batch_size, max(1, MOST_CELLS // max(1, len(names)))))):
-        cells = [
-            [_cell(value, at, name) for name, value in zip(names, row, strict=True)] for at, row in enumerate(batch)
-        ]
-        yield len(batch), {"columns": names, "rows": cells}
+    columns = [_values_of(column) for _, column in frame.items()]
+    return _of_columns([str(name) for name in frame.columns], columns, len(frame), batch_size)
+
+
+def _values_of(series: Any) -> Any:
+    """Numbers as a NumPy array, which is quicker to cut up."""
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf" else series.array
+
+
+def _of_array(array: Any, batch_size: int) -> Iterator[tuple[int, object]]:
+    if array.ndim == 1 and (names := array.dtype.names):
+        return _of_columns(list(names), [array[name] for name in names], len(array), batch_size)
+    if array.ndim == 2:
+        return _of_columns([f"x{at}" for at in range(array.shape[1])], list(array.T), len(array), batch_size)
+    if array.ndim == 1 and array.dtype == object:
+        return _of_mappings(array, batch_size)
+    raise ClientError(f"The array's shape is {array.shape}.", "Give it two dimensions, with a row for each point.")
+
+
+def _of_columns(names: list[str], columns: list[Any], rows: int, batch_size: int) -> Iterator[tuple[int, object]]:
+    size = min(batch_size, max(1, MOST_CELLS // max(1, len(names))))
+    if rows and not names:
+        raise ClientError("The points have no columns.", "Give each point a number to score.")
+    for start in range(0, rows, size):
+        cells = [_cells(column[start : start + size], name) for name, column in zip(names, columns, strict=True)]
+        yield len(cells[0]), {"columns": names, "rows": list(zip(*cells, strict=True))}
+
+
+def _cells(column: Any, field: str) -> Any:
+    """What `_cell` makes of each, all at once for the usual types."""
+    kind = column.dtype.kind
+    if isinstance(column, np.ndarray) and kind in "biuf" and column.itemsize <= 8 and not np.isinf(column).any():
+        return column.tolist()
+    if kind == "M" and str(zone := getattr(column, "tz", None)) in ("None", "UTC"):
+        exact = np.asarray(column.tz_localize(None) if zone else column)
+        if ((times := exact.astype("datetime64[us]")) == exact).all():
+            texts = np.strings.replace(np.datetime_as_string(times), ".000000", "")
+            return np.strings.add(texts, "+00:00" if zone else "").tolist()
+    cells = np.asarray(column, object).tolist() if kind in "OU" else list(column)
+    return cells if set(map(type, cells)) == {str} else [_cell(it, row, field) for row, it in enumerate(cells)]
 
 
 def _cell(value: Any, row: int, field: object) -> object:
     if isinstance(value, float):
-        return value if value == value else None
+        # Infinity goes as it is, for the service to refuse in a feature. As null it would be a missing value.
+        return msgspec.Raw(b"Infinity" if value > 0 else b"-Infinity") if math.isinf(value) else float(value)
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, np.floating | Decimal):

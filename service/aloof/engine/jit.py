@@ -19,7 +19,9 @@ _PACKAGE = Path(__file__).parents[1]
 
 def _cache_folder() -> Path:
     """Named after the sources, because numba misses an edit to a callee in another file."""
-    sources = sorted([*_PACKAGE.glob("engine/**/*.py"), *_PACKAGE.glob("model/*.py")])
+    sources = sorted(
+        path for part in ("engine/**", "formats/kernels", "model") for path in _PACKAGE.glob(f"{part}/*.py")
+    )
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources) + numba.__version__.encode())
     return Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("aloof")) / f"kernels-{digest.hexdigest()[:16]}"
 

@@ -36,10 +36,10 @@ def _source(stream: str) -> str:
 
 
 def events_of(
-    stream: str, batch: Batch, results: Sequence[Result], changes: Sequence[IncidentChange]
+    stream: str, batch: Batch, results: Sequence[Result], outliers: Sequence[int], changes: Sequence[IncidentChange]
 ) -> Iterator[CloudEvent]:
     """Row by row, so that the order does not depend on batching. A silence before a point comes before its events."""
-    by_row: dict[int, list[IncidentChange]] = {row: [] for row, it in enumerate(results) if it and it.outlier}
+    by_row: dict[int, list[IncidentChange]] = {row: [] for row in outliers}
     for change in changes:
         by_row.setdefault(change.row, []).append(change)
     for row, own in sorted(by_row.items()):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from aloof.model.arrays import Ints
@@ -12,10 +13,12 @@ from aloof.model.categories import named
 from aloof.model.explanations import explanation_of
 from aloof.model.history import Run
 from aloof.model.limits import MAGNITUDE
-from aloof.model.replies import Expectation, PastPoint, RankedPoint, Result, WarmUp
+from aloof.model.replies import Expectation, PastPoint, RankedPoint, Result, Results, WarmUp
 from aloof.model.times import rfc3339
 from aloof.model.verdicts import ALERT, OUTLIER, RULE, RULE_FLAGS, SCORED, Ranking, Verdicts
 
+_BLOCK_ROWS = 2048
+"""As many as one call into C gets through in half a millisecond, while it holds the interpreter lock."""
 _STATUSES = np.array(["warming_up", "scored"], dtype=object)
 _RULES = np.full(RULE + 1, None)
 _RULES[list(RULE_FLAGS.values())] = list(RULE_FLAGS)
@@ -39,8 +42,11 @@ def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
     """In the batch's order. A row that is in none of the parts has None."""
     results: list[Any] = [None] * len(batch)
     for part in parts:
-        for row, result in zip(part.rows.tolist(), _results(part, batch.explain), strict=True):
-            results[row] = result
+        if len(part.rows) == len(batch) and (part.rows[1:] > part.rows[:-1]).all():
+            results = _results(part, batch.explain)
+        else:
+            for row, result in zip(part.rows.tolist(), _results(part, batch.explain), strict=True):
+                results[row] = result
         for row, unused in part.unused.items():
             results[row].warming = list(unused)
     if parts and any(batch.entities):
@@ -53,9 +59,23 @@ def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
     return results
 
 
+def drained_reply(results: list[Result]) -> bytes:
+    """The JSON of `Results`. It empties the list as it goes, since freeing all at once would hold the lock too."""
+    pieces = []
+    while len(results) > _BLOCK_ROWS:
+        pieces.append(b"," + msgspec.json.encode(results[-_BLOCK_ROWS:])[1:-1])
+        del results[-_BLOCK_ROWS:]
+    first = msgspec.json.encode(Results(results))
+    results.clear()
+    return b"".join([first[:-2], *reversed(pieces), first[-2:]]) if pieces else first
+
+
 def _results(part: Verdicts, explain: bool) -> list[Result]:
     findings = part.findings
-    results = list(map(Result, *_verdict_columns(part.seqs, findings.score, findings.severity, findings.flags)))
+    columns: tuple[np.ndarray, ...] = part.seqs, findings.score, findings.severity, findings.flags
+    results: list[Result] = []
+    for start in range(0, len(part.seqs), _BLOCK_ROWS):
+        results += map(Result, *_verdict_columns(*(column[start : start + _BLOCK_ROWS] for column in columns)))
     flags, absent = findings.flags, np.isnan(part.values)
     for at in np.flatnonzero(flags & SCORED == 0).tolist():
         results[at].warmup = WarmUp(findings.progress.item(at), part.warm_up)

@@ -13,6 +13,7 @@ from aloof.model.categories import Texts, spelt, texts_in
 from aloof.model.verdicts import UNTIMED, Verdicts
 
 _VERDICT = struct.Struct("<qddq")
+_ALL = slice(None)
 
 
 @lru_cache(maxsize=64)
@@ -20,6 +21,10 @@ def _layout(features: int, counters: int) -> np.dtype[np.void]:
     by_feature = [(name, "<f8", (features,)) for name in ("values", "expected", "low", "high")]
     verdict = [("time", "<i8"), ("score", "<f8"), ("severity", "<f8"), ("flags", "<i8")]
     return np.dtype([*verdict, *by_feature, ("rates", "<f8", (counters,))])
+
+
+def point_bytes(points: "Run | Verdicts") -> int:
+    return 32 + 32 * len(points.features) + 8 * len(points.counters)
 
 
 class Run(Struct):
@@ -44,7 +49,11 @@ class Run(Struct):
         return _layout(len(self.features), len(self.counters))
 
     def __len__(self) -> int:
-        return len(self.packed) // (32 + 32 * len(self.features) + 8 * len(self.counters))
+        return len(self.packed) // point_bytes(self)
+
+    def time_span(self) -> tuple[int, int]:
+        times = np.frombuffer(self.packed, self.layout)["time"]
+        return int(times.min()), int(times.max())
 
     def table(self) -> np.ndarray:
         return np.frombuffer(bytes(self.packed), self.layout)
@@ -59,39 +68,42 @@ class Run(Struct):
         values[:, [self.features.index(name) for name in self.counters]] = table["rates"]
         return values
 
-    def extend(self, batch: Batch, verdicts: Verdicts, skip: int) -> None:
-        """Add the points of these verdicts, but for the first `skip`."""
+    def extend(self, batch: Batch, verdicts: Verdicts, places: slice = _ALL) -> None:
+        """Add the points at these places among the verdicts."""
         findings, rows, seqs = verdicts.findings, verdicts.rows, verdicts.seqs
         by_feature = [verdicts.values, findings.expected, findings.low, findings.high]
+        if len(rows) > 1:
+            rows, seqs, by_feature = rows[places], seqs[places], [block[places] for block in by_feature]
+        values = by_feature[0]
         if self.counters:
-            rates = verdicts.judged
+            rates = verdicts.judged[places]
             if self.counters != self.features:
                 rates = np.take(rates, list(map(self.features.index, self.counters)), axis=1)
             by_feature.append(rates)
-        if len(rows) == 1:  # As in a scrape. Laying out a table takes several times as long.
+        if len(verdicts.rows) == 1:  # As in a scrape. Laying out a table takes several times as long.
             time = batch.times.item(rows.item())
             flags = findings.flags.item() + (UNTIMED if time == batch.arrived else 0)
             self.packed += _VERDICT.pack(time, findings.score.item(), findings.severity.item(), flags)
             self.packed += b"".join(by_feature)  # type: ignore[arg-type]
         else:
             times = batch.times[rows]
-            all_flags = findings.flags + np.where(times == batch.arrived, UNTIMED, 0)
+            all_flags = findings.flags[places] + np.where(times == batch.arrived, UNTIMED, 0)
             # Whole numbers travel as their bits, so that one call lays out the rows.
-            verdict = times.view(np.float64), findings.score, findings.severity, all_flags.view(np.float64)
-            self.packed += np.column_stack((*verdict, *by_feature))[skip:].tobytes()
-            rows, seqs = rows[skip:], seqs[skip:]
-        if len(verdicts.blame) and len(blame := verdicts.blame[skip:]):
+            scores = findings.score[places], findings.severity[places]
+            table = np.column_stack((times.view(np.float64), *scores, all_flags.view(np.float64), *by_feature))
+            self.packed += table.ravel().data
+        if len(verdicts.blame) and len(blame := verdicts.blame[places]):
             self.blamed += np.column_stack((seqs, blame))[~np.isnan(blame).all(axis=1)].astype("<f8").tobytes()
         if verdicts.texts:
-            self.texts.update(texts_in(verdicts.values[skip:], verdicts.texts))
+            self.texts.update(texts_in(values, verdicts.texts))
         if batch.carried or verdicts.unused:
-            seq_of = dict(zip(rows.tolist(), seqs.tolist(), strict=True))
+            own_rows, own_seqs = rows.tolist(), seqs.tolist()
             for name, cells in batch.carried.items():
-                kept = {seq: cells[row] for row, seq in seq_of.items() if cells[row] is not None}
-                self.others.setdefault(name, {}).update(kept)
-            for row in sorted(verdicts.unused.keys() & seq_of.keys()):
-                for name, value in verdicts.unused[row].items():
-                    self.others.setdefault(name, {})[seq_of[row]] = spelt(value, verdicts.texts)
+                pairs = zip(own_seqs, map(cells.__getitem__, own_rows), strict=True)
+                self.others.setdefault(name, {}).update({seq: cell for seq, cell in pairs if cell is not None})
+            for row, seq in zip(own_rows, own_seqs, strict=True) if verdicts.unused else ():
+                for name, value in verdicts.unused.get(row, {}).items():
+                    self.others.setdefault(name, {})[seq] = spelt(value, verdicts.texts)
 
     def others_of(self, seq: int) -> dict[str, Cell]:
         return {name: cells[seq] for name, cells in self.others.items() if seq in cells}

@@ -58,7 +58,7 @@ def analyse(batch: Batch, pipeline: Pipeline, having: Labels, query: ChartQuery)
     chosen, runs = having if having in matching else matching[0], []
     for part in (part for part in parts if part.labels == chosen):
         runs.append(Run.starting(part, 0))
-        runs[-1].extend(batch, part, 0)
+        runs[-1].extend(batch, part)
     plane, ranked, roles = None, [], Roles(pipeline.config)
     if pipeline.config.kind == "records":
         plane = plane_of(ranking := pipeline.awake([chosen])[0].rank())

@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping
 
 from aloof.model.batch import Batch, Labels
 from aloof.model.categories import texts_in
-from aloof.model.history import Run
+from aloof.model.history import Run, point_bytes
 from aloof.model.verdicts import Crowd, Verdicts
 from aloof.streams.entries import Chunk
 
+_RUN_BYTES = 2**20
+"""A run ends at about this size, since copying it holds the interpreter lock."""
+
 
 def _continues(run: Run, more: Verdicts | Run) -> bool:
-    return run.features == more.features and run.counters == more.counters
+    return run.features == more.features and run.counters == more.counters and len(run.packed) < _RUN_BYTES
 
 
 class Journal:
@@ -40,11 +43,11 @@ class Journal:
 
     def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
         self.hear(batch.arrived)
-        skip = max(0, len(verdicts.rows) - size)
-        if skip < len(verdicts.rows):
-            if skip or not self._open or not _continues(self._open[-1], verdicts):
-                self._open.append(Run.starting(verdicts, skip))
-            self._open[-1].extend(batch, verdicts, skip)
+        count, step = len(verdicts.rows), 1 + _RUN_BYTES // point_bytes(verdicts)
+        for start in range(max(0, count - size), count, step):
+            if start or not self._open or not _continues(self._open[-1], verdicts):
+                self._open.append(Run.starting(verdicts, start))
+            self._open[-1].extend(batch, verdicts, slice(start, start + step))
 
     def append(self, form: Run, seq: int, packed: bytes) -> None:
         """Points that are laid out as in `form` already, and carry nothing else."""
@@ -58,8 +61,7 @@ class Journal:
         self._sealed_last = self.latest()
         for run in self._open:
             if (next_seq := run.first_seq + len(run)) > first_kept:
-                times = run.table()["time"]
-                self.chunks.append(Chunk(put(run), run.first_seq, next_seq, int(times.min()), int(times.max())))
+                self.chunks.append(Chunk(put(run), run.first_seq, next_seq, *run.time_span()))
         expired = [chunk.blob for chunk in self.chunks if chunk.next_seq <= first_kept]
         self.chunks, self._open = self.chunks[len(expired) :], []
         return expired
@@ -78,7 +80,7 @@ class Journal:
 def record_crowd(journals: Mapping[Labels, Journal], batch: Batch, crowd: Crowd, size: int) -> None:
     """Their points are laid out in one go, and then dealt out."""
     whole = Run.starting(crowd.verdicts, 0)
-    whole.extend(batch, crowd.verdicts, 0)
+    whole.extend(batch, crowd.verdicts)
     packed, width, arrived = bytes(whole.packed), len(whole.packed) // len(whole), batch.arrived
     seqs, start = crowd.verdicts.seqs.tolist(), 0
     for journal, stop in zip(map(journals.__getitem__, crowd.entities), crowd.ends.tolist(), strict=True):

@@ -163,5 +163,5 @@ def _outcome(stream: str, pipeline: Pipeline, batch: Batch, with_results: bool) 
 
 def _as_history(batch: Batch, part: Verdicts) -> list[PastPoint]:
     run = Run.starting(part, 0)
-    run.extend(batch, part, 0)
+    run.extend(batch, part)
     return list(past_points(part.labels, run, run.table(), part.seqs))

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import zlib
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Unavailable
-from aloof.model.packing import pack, unpack
+from aloof.model.packing import pack, unpack, unpack_reply
 from aloof.model.times import SECOND
 from aloof.store.base import Claim, Diverged, Draft, Receipt, Store, Tail
 from aloof.streams.clock import now
@@ -168,7 +167,7 @@ class Replica:
                 "Do not send it again. Look for its verdicts in the stream's history.",
                 field="Idempotency-Key",
             )
-        return zlib.decompress(reply)
+        return unpack_reply(reply)
 
     async def _absorb(self, state: StreamState, tail: Tail, content: LogEntry | None = None) -> None:
         """`content` is that of the tail's only entry, if it is at hand."""

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from aloof.engine.config import Config
-from aloof.formats.replies import results_of
+from aloof.formats.replies import drained_reply, results_of
 from aloof.formats.table import Table
 from aloof.model.batch import Batch
 from aloof.model.errors import Conflict, InvalidInput, TooLarge, Unavailable
@@ -105,7 +105,7 @@ class Streams:
     async def score(self, name: str, source: Table | Routed, explain: bool) -> bytes:
         def score(state: StreamState) -> bytes:
             admit_for_scoring(batch := _batch(source, state, now(), explain), state.pipeline)
-            return msgspec.json.encode(Results(results_of(batch, state.pipeline.score(batch))))
+            return drained_reply(results_of(batch, state.pipeline.score(batch)))
 
         return await self._read(name, lambda state: self._workers.engine("score", partial(score, state)))
 

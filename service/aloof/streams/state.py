@@ -1,6 +1,5 @@
 """What a process holds of a stream: the last checkpoint, with the log's later entries applied."""
 
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -15,14 +14,14 @@ from aloof.engine.runs import NEVER
 from aloof.formats.events import events_of, incident_event, set_aside_event
 from aloof.formats.incidents import mute_info
 from aloof.formats.one_point import quiet_reply
-from aloof.formats.replies import results_of
+from aloof.formats.replies import drained_reply, results_of
 from aloof.model.batch import Batch, Labels
 from aloof.model.controls import Mute
 from aloof.model.errors import NotFound
 from aloof.model.history import Run
 from aloof.model.incidents import Incident
-from aloof.model.packing import pack, unpack
-from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, Results, StreamInfo, StreamWarmUp
+from aloof.model.packing import pack, pack_reply, unpack
+from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, StreamInfo, StreamWarmUp
 from aloof.model.times import DAY, rfc3339
 from aloof.model.verdicts import OUTLIER, Crowd, Verdicts
 from aloof.store.base import Checkpoint, Cursor, Entry, Event, Outcome
@@ -220,20 +219,20 @@ class StreamState:
         checkpoint = self._checkpoint() if entry.checkpoint else None
         if not answer:
             return Applied(Outcome(self.cursor), None)
-        outliers = sum(int(np.count_nonzero(part.findings.flags & OUTLIER)) for part in parts if len(part.blame))
+        outliers = [row for it in parts if len(it.blame) for row in it.rows[it.findings.flags & OUTLIER > 0].tolist()]
         events: list[Event] = []
         if entry.backfill:
-            reply = self.backfilled(len(batch), outliers)
+            reply = self.backfilled(len(batch), len(outliers))
         elif replying and not crowd and (quiet := quiet_reply(batch, parts[0])):
             reply = quiet
         else:
             parts += [crowd.verdicts] if crowd else []
             results = results_of(batch, parts if replying else [it for it in parts if len(it.blame) or it.incidents])
-            events = [self._stored(event) for event in events_of(self.name, batch, results, changes)]
-            reply = msgspec.json.encode(Results(results)) if replying else b""
-        kept = (entry.key, zlib.compress(reply, 1)) if entry.key else None
+            events = [self._stored(event) for event in events_of(self.name, batch, results, outliers, changes)]
+            reply = drained_reply(results) if replying else b""
+        kept = (entry.key, pack_reply(reply)) if entry.key else None
         outcome = Outcome(self.cursor, events, kept, checkpoint, notes, self.due())
-        return Applied(outcome, reply, len(batch), outliers, incidents)
+        return Applied(outcome, reply, len(batch), len(outliers), incidents)
 
     def _record(self, batch: Batch, crowd: Crowd | None, parts: list[Verdicts]) -> None:
         config = self.pipeline.config
