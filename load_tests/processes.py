@@ -1,11 +1,13 @@
 """Commands as whole processes, from the start of Python to its exit."""
 
+import os
 import subprocess
 import sys
 
 
 def python(*arguments: object) -> bytes:
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True)
+    as_installed = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # Or each run would compile aloof's sources again.
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, env=as_installed)
     if done.returncode:
         raise SystemExit(done.stderr.decode())
     return done.stdout

@@ -1,10 +1,18 @@
 """The file commands. Each imports its work only when it runs, so that --help is quick."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
 
 from aloof.cli.options import FILE, file_options
+
+
+def _collect_seldom() -> None:
+    """The libraries make many lasting objects. Searching them for garbage, most of all at exit, takes 0.3 seconds."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 @click.command()
@@ -17,6 +25,7 @@ def detect(file: str, every_row: bool, explain: bool, **options: Any) -> None:
 
     FILE is CSV, NDJSON, JSON or Parquet, or - for standard input.
     """
+    _collect_seldom()
     from aloof.cli import detecting
 
     detecting.run(file, every_row or explain, explain, options)
@@ -33,6 +42,7 @@ def rank(file: str, top: int, every_row: bool, **options: Any) -> None:
     FILE is CSV, NDJSON, JSON or Parquet, or - for standard input. By default the kind is records, and the window holds
     the whole file.
     """
+    _collect_seldom()
     from aloof.cli import ranking
 
     ranking.run(file, top, every_row, options)
@@ -60,6 +70,7 @@ def evaluate(files: tuple[str], labels: tuple[str], learn_first: int | None, ran
         raise click.UsageError("Give --labels once, or once for each file.")
     if ranked and learn_first:
         raise click.UsageError("--rank scores every row against all the others, so it cannot go with --learn-first.")
+    _collect_seldom()
     from aloof.cli import evaluating
 
     evaluating.run(files, labels * (len(files) // len(labels)), learn_first, ranked, options)
@@ -77,6 +88,7 @@ def diagnose(file: str, having: tuple[str, ...], **options: Any) -> None:
     """
     if not all("=" in label for label in having):
         raise click.BadParameter("write it as NAME=VALUE, such as host=a.", param_hint="--label")
+    _collect_seldom()
     from aloof.cli import diagnosing
 
     diagnosing.run(file, tuple(label.partition("=")[::2] for label in having), options)

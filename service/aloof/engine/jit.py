@@ -6,9 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
+import numba.experimental.function_type  # Lets a formula be an argument.
 import platformdirs
-from numba.core.caching import UserProvidedCacheLocator
+from numba.core.caching import FunctionCache, UserProvidedCacheLocator
+from numba.core.runtime import rtsys
 from numba.core.types.function_type import CompileResultWAP
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -38,6 +39,14 @@ class Locator(UserProvidedCacheLocator):  # type: ignore[misc]
         return Path(py_file).parent.name
 
 
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: object, context: object) -> object:
+        """Numba would first load all that its compiler knows, and SciPy, which takes longer than most commands."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(function: F, **options: object) -> F:
     # Numba reads these while it decorates. Other users of numba in this process keep their own.
     theirs = numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES
@@ -45,8 +54,9 @@ def _compile(function: F, **options: object) -> F:
     numba.config.CACHE_LOCATOR_CLASSES = f"{__name__}.Locator,InTreeCacheLocator,UserWideCacheLocator"
     try:
         # With no runtime a kernel cannot allocate, and spends no time on counting references to arrays.
-        options = {"cache": True, "fastmath": False, "nogil": True, "_nrt": False, "no_cfunc_wrapper": True, **options}
+        options = {"fastmath": False, "nogil": True, "_nrt": False, "no_cfunc_wrapper": True, **options}
         compiled = numba.njit(error_model="numpy", **options)(function)
+        compiled._cache = _Cache(function)
     finally:
         numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES = theirs
     if COMPILING:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betainc, betaincinv
+import scipy  # Its parts load on first use.
 
 from aloof.model.arrays import Floats, Ints
 
@@ -37,7 +37,7 @@ class Significance(NamedTuple):
 
     def p_values(self, distances: Floats, members: Ints, dimensions: Ints) -> Floats:
         shape, tests = self._null(members, dimensions)
-        tail = betainc(*shape, 1 / (1 + np.minimum(distances, 1e150) ** 2 / (members - 1 / members)))
+        tail = scipy.special.betainc(*shape, 1 / (1 + np.minimum(distances, 1e150) ** 2 / (members - 1 / members)))
         p_values: Floats = np.minimum(1.0, tests * tail)
         return p_values
 
@@ -49,7 +49,7 @@ class Significance(NamedTuple):
     def _block(self, fewest: int, dimensions: int) -> Limits:
         members = np.arange(fewest, fewest + _BLOCK + 2 * _OVERLAP)
         shape, tests = self._null(members, np.array(dimensions))
-        squares = (1 / betaincinv(*shape, self.alpha / tests) - 1) * (members - 1 / members)
+        squares = (1 / scipy.special.betaincinv(*shape, self.alpha / tests) - 1) * (members - 1 / members)
         return Limits(dimensions, fewest, np.sqrt(squares))
 
     def _null(self, members: Ints, dimensions: Ints) -> tuple[tuple[Floats, Floats], Ints]:
