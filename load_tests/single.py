@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import uvloop
 
-from load_tests.report import machine, print_table
+from load_tests.report import machine, print_table, target
 from load_tests.series import Series
 from load_tests.servers import serving
 from load_tests.wire import Connection, connected
@@ -88,7 +88,7 @@ def main(rounds: int, requests: int) -> None:
     header = ["One point a request", load, "Server CPU a request, us", "One connection: median / p99, ms"]
     print_table(header, [bare.row(), ours.row()])
     ratio = median(own / theirs for own, theirs in zip(ours.rates, bare.rates, strict=True))
-    print(f"{ratio:.2f} times the bare route's rate. Target {TARGET:g}: {'met' if ratio >= TARGET else 'MISSED'}.")
+    print(f"{ratio:.2f} times the bare route's rate. Target {target(f'{TARGET}x', ratio >= TARGET)}.")
     print(f"Medians of {rounds} rounds, over {STREAMS} streams. Every score equals the engine's. {where}")
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from fastapi import Depends, Path, Query, Request, Response
 from fastapi.dependencies.models import Dependant
+from starlette.requests import ClientDisconnect
 
 from aloof.formats.json_bodies import parse_json
 from aloof.formats.read import read_table
@@ -69,10 +70,15 @@ def runtime_of(request: Request) -> Runtime:
     return runtime
 
 
+def _headers_of(request: Request) -> dict[bytes, bytes]:
+    """The first of each name, as `request.headers` gives, but at a fraction of its cost."""
+    return dict(reversed(request.scope["headers"]))
+
+
 async def read_body(
     request: Request, most: int = limits.BODY_BYTES, remedy: str = "Send the points in several requests."
 ) -> bytes:
-    if (encoding := request.headers.get("content-encoding", "identity").lower()) != "identity":
+    if (encoding := _headers_of(request).get(b"content-encoding", b"identity").decode("latin-1").lower()) != "identity":
         raise UnsupportedFormat(
             f"The Content-Encoding {encoding[:40]!r} is not read here.", "Send the body uncompressed."
         )
@@ -82,20 +88,21 @@ async def read_body(
 async def read_bytes(request: Request, most: int, remedy: str) -> bytes:
     """The body as it was sent."""
     parts: list[bytes] = []
-    size = int(request.headers.get("content-length", 0))
+    size = int(_headers_of(request).get(b"content-length", 0))
     if size <= most:
-        size = 0
-        async for part in request.stream():
-            parts.append(part)
-            if (size := size + len(part)) > most:
-                break
+        size, has_more = 0, True
+        while has_more and size <= most:
+            if (message := await request.receive())["type"] == "http.disconnect":
+                raise ClientDisconnect
+            parts.append(message.get("body", b""))
+            size, has_more = size + len(parts[-1]), message.get("more_body", False)
     if size > most:
         raise TooLarge(f"This body can be at most {most // 2**20} MiB.", remedy)
     return b"".join(parts)
 
 
 async def read_points(request: Request, body: bytes, options: ReadOptions) -> Table:
-    read = partial(read_table, body, request.headers.get("content-type"), options)
+    read = partial(read_table, body, _headers_of(request).get(b"content-type", b"").decode("latin-1"), options)
     return read() if len(body) <= INLINE_BYTES else await runtime_of(request).workers.run(read)
 
 
@@ -112,9 +119,9 @@ def settings_of(body: bytes) -> object:
 
 def claim_of(request: Request, body: bytes, options: ReadOptions, route: str) -> Claim | None:
     """The route and options are part of the request, because they change what its body means."""
-    if (key := request.headers.get("idempotency-key")) is None:
+    if (sent := _headers_of(request).get(b"idempotency-key")) is None:
         return None
-    if not 0 < len(key := key.strip('"')) <= limits.NAME_LENGTH:
+    if not 0 < len(key := sent.decode("latin-1").strip('"')) <= limits.NAME_LENGTH:
         raise InvalidInput(
             f"A key has 1 to {limits.NAME_LENGTH} characters.", "Use a UUID for each request.", field="Idempotency-Key"
         )

@@ -1,6 +1,7 @@
 """One process that serves: it starts, drains and stops."""
 
 import asyncio
+import gc
 import signal
 import socket
 import subprocess
@@ -29,6 +30,10 @@ Companion = Callable[[FastAPI, str], Coroutine[None, None, None]]
 KEEP_ALIVE_SECONDS = 75
 """A balancer has to give up an idle connection first, or it may send on one that is closing. Most wait 60 s."""
 GRACE_SECONDS = 25
+YOUNG_OBJECTS = 5_000
+"""Between collections. More than the requests in hand hold, and few enough for a pause of about a millisecond."""
+SWITCH_SECONDS = 0.0001
+"""How long the event loop waits for a thread that is running Python. It does so many times in one request."""
 UVICORN_SETTINGS: dict[str, Any] = {
     "lifespan": "off",
     "access_log": False,
@@ -54,6 +59,7 @@ class Server(uvicorn.Server):
         super().__init__(uvicorn.Config(self._app, **UVICORN_SETTINGS, **tls))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        _tune_interpreter()
         await self.runtime.start()
         threading.Thread(target=_compile_the_rest, daemon=True).start()
         await super().startup(sockets)
@@ -90,6 +96,13 @@ def serve(settings: Settings, host: str, port: int, companion: Companion | None 
     listener, url = listen(settings, host, port)
     with listener:
         Server(settings, url, companion).run([listener])
+
+
+def _tune_interpreter() -> None:
+    # What is loaded by now stays, so the collector need never walk it. Requests leave it next to nothing to find.
+    gc.freeze()
+    gc.set_threshold(YOUNG_OBJECTS)
+    sys.setswitchinterval(SWITCH_SECONDS)
 
 
 def _compile_the_rest() -> None:

@@ -12,6 +12,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 FORMAT_VERSION = 1
 INCIDENT_TYPES = "aloof.incident."
 """Events whose type starts so are also kept in a feed of their own, where no other events can crowd them out."""
@@ -78,8 +80,7 @@ class Receipt(NamedTuple):
     """None until the entry is committed, and again when the reply has passed out of retention."""
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(Struct, frozen=True):
     token: str
     """32 random hexadecimal digits, by which a repeated append is known."""
     body: bytes
@@ -113,14 +114,13 @@ class Checkpoint:
     drop: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     cursor: Cursor
     events: Sequence[Event] = ()
     reply: tuple[str, bytes] | None = None
     """The entry's idempotency key, and what a repeat of the request is to get."""
     checkpoint: Checkpoint | None = None
-    notes: Mapping[str, bytes | None] = field(default_factory=dict)
+    notes: Mapping[str, bytes | None] = {}
     """Small records by name, which can be read without loading the log. None removes one."""
     due: int | None = None
     """When the log next needs attention if no other entry comes."""

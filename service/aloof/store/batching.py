@@ -3,7 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 Item = TypeVar("Item")
 Request = TypeVar("Request")
@@ -12,7 +14,7 @@ BATCH_CALLS = 256
 BATCH_BYTES = 4 * 2**20
 
 
-class Call(NamedTuple, Generic[Request]):
+class Call(Struct, Generic[Request]):
     request: Request
     size: int
     answer: asyncio.Future[Any]

@@ -40,5 +40,7 @@ def require_format(description: str, version: str) -> None:
 
 
 def require_consecutive(outcomes: Sequence[Outcome]) -> None:
-    if any(later.cursor.position != earlier.cursor.position + 1 for earlier, later in pairwise(outcomes)):
+    if len(outcomes) > 1 and any(
+        later.cursor.position != earlier.cursor.position + 1 for earlier, later in pairwise(outcomes)
+    ):
         raise Diverged

@@ -1,4 +1,4 @@
-"""This process's copy of one stream, and how it keeps in step with the store. Callers hold the lock."""
+"""This process's copy of one stream, and how it keeps in step with the store. Callers take turns."""
 
 import asyncio
 import logging
@@ -52,7 +52,6 @@ class Replica:
         self._name, self._store, self._workers, self._telemetry = name, store, workers, telemetry
         self._declared = declared
         self.witness = Witness(name, store, telemetry)
-        self.lock = asyncio.Lock()
         self.users = 0
         self.last_used = now()
         self.state: StreamState | None = None

@@ -1,12 +1,16 @@
 """The logs that this process holds in memory: whose turn it is at each, and when each has to leave."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from msgspec import Struct
+
 from aloof.engine.config import Config
+from aloof.logs import request_id
 from aloof.model.errors import Unavailable
 from aloof.model.times import MINUTE, SECOND
 from aloof.store.base import Tail
@@ -26,12 +30,19 @@ IN_USE = MINUTE
 WAITING_REQUESTS = 2_048
 
 
+class _Turn(Struct):
+    work: Callable[[Replica], Awaitable[Any]]
+    answer: asyncio.Future[Any]
+    is_use: bool
+    request_id: str | None
+
+
 class Residents:
     def __init__(self, new_replica: Callable[[str], Replica], workers: Workers, budget: Budget) -> None:
         self._new_replica, self._workers, self.budget = new_replica, workers, budget
         self._replicas: dict[str, Replica] = {}
         self._loading = asyncio.Lock()
-        self._running: set[asyncio.Future[Any]] = set()
+        self._queues: dict[str, tuple[deque[_Turn], asyncio.Task[None]]] = {}
 
     def held(self, name: str) -> StreamState | None:
         """The stream if it is in memory. Without its lock, it may be changing."""
@@ -48,35 +59,51 @@ class Residents:
 
     async def locked(self, name: str, work: Callable[[Replica], Awaitable[T]], is_use: bool = True) -> T:
         """Work on a stream in turn, and to the end even if the client hangs up."""
+        if name not in self._replicas:
+            self._replicas[name] = self._new_replica(name)
+        replica, loop = self._replicas[name], asyncio.get_running_loop()
+        if replica.users >= WAITING_REQUESTS:
+            raise Unavailable(
+                f"Too many requests are waiting for the stream {stream_of(name)!r}.", "Try again shortly."
+            )
+        replica.users += 1
+        if name not in self._queues:
+            self._queues[name] = deque(), loop.create_task(self._take_turns(name, replica))
+        answer: asyncio.Future[T] = loop.create_future()
+        self._queues[name][0].append(_Turn(work, answer, is_use, request_id.get()))
+        return await answer
 
-        async def in_turn() -> T:
-            if name not in self._replicas:
-                self._replicas[name] = self._new_replica(name)
-            replica = self._replicas[name]
-            if replica.users >= WAITING_REQUESTS:
-                raise Unavailable(
-                    f"Too many requests are waiting for the stream {stream_of(name)!r}.", "Try again shortly."
-                )
-            replica.users += 1
-            try:
-                async with replica.lock:
-                    return await work(replica)
-            finally:
-                replica.users, replica.last_used = replica.users - 1, now() if is_use else replica.last_used
-                if not replica.lock.locked():
-                    self.budget.charge(name, replica.state.charge() if replica.state else 0)
-                if not replica.users and not (replica.state and replica.state.exists):
-                    del self._replicas[name]
+    async def _take_turns(self, name: str, replica: Replica) -> None:
+        """One task serves a busy stream, which is cheaper than a task, a shield and a lock for each request."""
+        turns = self._queues[name][0]
+        try:
+            while turns:
+                await self._take(name, replica, turns.popleft())
+        finally:
+            for turn in self._queues.pop(name)[0]:
+                turn.answer.cancel()
+            if not (replica.state and replica.state.exists):
+                del self._replicas[name]
 
-        task = asyncio.ensure_future(in_turn())
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
-        return await asyncio.shield(task)
+    async def _take(self, name: str, replica: Replica, turn: _Turn) -> None:
+        request_id.set(turn.request_id)
+        try:
+            result = await turn.work(replica)
+            if not turn.answer.done():
+                turn.answer.set_result(result)
+        except Exception as failure:
+            if not turn.answer.done():
+                turn.answer.set_exception(failure)
+        finally:
+            turn.answer.cancel()  # If it is still open, this task was cancelled.
+            replica.users, replica.last_used = replica.users - 1, now() if turn.is_use else replica.last_used
+            self.budget.charge(name, replica.state.charge() if replica.state else 0)
+            del turn  # A failure's traceback would keep it, in a cycle.
 
     async def drain(self) -> None:
         """Wait for what was accepted."""
-        while self._running:
-            await asyncio.wait(self._running)
+        while self._queues:
+            await asyncio.wait([task for _, task in self._queues.values()])
 
     async def release(self, everything: bool = False) -> None:
         """Free the memory of idle streams and entities, after a checkpoint if they need one."""

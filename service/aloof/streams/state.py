@@ -1,12 +1,12 @@
 """What a process holds of a stream: the last checkpoint, with the log's later entries applied."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity
@@ -57,7 +57,7 @@ from aloof.streams.shelf import Fetch, Shelf
 from aloof.streams.silences import Deadlines
 
 
-class Applied(NamedTuple):
+class Applied(msgspec.Struct, frozen=True):
     outcome: Outcome
     reply: bytes | None
     """None for an entry that was set aside."""

@@ -25,7 +25,16 @@ class Piece(NamedTuple):
 class Layout:
     def __init__(self, log: str, outcomes: Sequence[Outcome]) -> None:
         self._log, self._outcomes = log, outcomes
-        self._parcel_names: list[list[str]] = [[] for _ in outcomes]
+        self._parcel_names: list[list[str]] = []
+        self._notes: dict[str, bytes | None] = {}
+        self._state, self.has_checkpoint, self.has_events = b"", False, False
+        for outcome in outcomes:
+            self._parcel_names.append([])
+            # Where outcomes that are already committed have the last word on a note, it is written again unchanged.
+            self._notes.update(outcome.notes)
+            self.has_events |= bool(outcome.events)
+            if outcome.checkpoint:
+                self._state, self.has_checkpoint = outcome.checkpoint.state, True
 
     def loads(self) -> Iterator[list[Piece]]:
         """Made on demand, so that a large commit neither doubles in memory nor holds up the event loop."""
@@ -33,16 +42,18 @@ class Layout:
 
     def plan(self, reply_bytes: int) -> list[Word]:
         """What lua/commit.lua reads after the pieces. Complete once every load has been made."""
-        checkpoints = [outcome.checkpoint for outcome in self._outcomes if outcome.checkpoint]
-        words: list[Word] = [checkpoints[-1].state if checkpoints else b""]
+        words: list[Word] = [self._state]
         for outcome, parcels, reply in zip(self._outcomes, self._parcel_names, self._replies(reply_bytes), strict=True):
             put, drop = (outcome.checkpoint.put, outcome.checkpoint.drop) if outcome.checkpoint else ({}, ())
             words += [int(outcome.checkpoint is not None), *reply]
             words += [len(parcels), *parcels, len(put), *put, len(drop), *drop]
-        # Where outcomes that are already committed have the last word on a note, it is written again unchanged.
-        notes = {name: content for outcome in self._outcomes for name, content in outcome.notes.items()}
-        noted = [word for name, content in notes.items() if content is not None for word in (name, content)]
-        unnoted, due = [name for name, content in notes.items() if content is None], self._outcomes[-1].due
+        noted: list[Word] = []
+        unnoted, due = [], self._outcomes[-1].due
+        for name, content in self._notes.items():
+            if content is None:
+                unnoted.append(name)
+            else:
+                noted += name, content
         return [*words, "" if due is None else due, len(noted), *noted, len(unnoted), *unnoted]
 
     def _pieces(self) -> Iterator[Piece]:
@@ -72,7 +83,7 @@ class Layout:
 
 
 def load_words(load: Sequence[Piece]) -> list[Word]:
-    return [len(load), *(word for piece in load for word in piece)]
+    return [len(load), *(word for piece in load for word in piece)] if load else [0]
 
 
 def open_parcel(parcel: bytes) -> list[Event]:

@@ -3,9 +3,10 @@
 import asyncio
 from collections import deque
 from contextlib import closing, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from hiredis import pack_command
+from msgspec import Struct
 from redis import exceptions
 
 from aloof.model.errors import AloofError, Unavailable
@@ -22,7 +23,7 @@ SLOWEST_BYTES_A_SECOND = 8 * 2**20
 OUTAGE_CODES = {"BUSY", "CLUSTERDOWN", "MASTERDOWN", "MISCONF", "NOREPLICAS", "READONLY"}
 
 
-class Command(NamedTuple):
+class Command(Struct):
     packed: bytes
     probe: bool
     """Part of a check: sent even while the link is down, and told when the fault is the operator's to mend."""

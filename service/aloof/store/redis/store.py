@@ -102,24 +102,11 @@ class RedisStore:
         require_consecutive(outcomes)
         first, last = outcomes[0].cursor.position, outcomes[-1].cursor
         layout = Layout(log, outcomes)
-        loads = layout.loads()
-        is_bulky = any(outcome.checkpoint for outcome in outcomes)
-
-        async def next_load() -> list[Piece]:
-            return await asyncio.to_thread(next, loads, []) if is_bulky else next(loads, [])
-
-        load, following, committed = await next_load(), await next_load(), 0
-        while following:  # The last load travels with the commit itself.
-            upcoming = asyncio.ensure_future(next_load())
-            try:
-                if load[-1].position > committed:
-                    committed = await self._follow(scripts.STAGE, log, last, first, *load_words(load))
-            finally:  # Whatever happened, the caller must find its blobs left alone.
-                load, following = following, await upcoming
+        load = await self._stage(log, layout, first, last) if layout.has_events or layout.has_checkpoint else []
         kept = self._retention
         words = (first, *load_words(load), summary, kept.keys, kept.reply_bytes, *layout.plan(kept.reply_bytes))
         applied: int = await self._follow(scripts.COMMIT, log, last, *words)
-        if any(outcome.events for outcome in outcomes):
+        if layout.has_events:
             await self._relays[partition_of(log)].flush()
         return applied
 
@@ -198,6 +185,23 @@ class RedisStore:
     async def save_progress(self, receiver: str, holder: str, progress: bytes, events: Sequence[Event]) -> bool:
         words = (holder, progress, self._retention.events, *(word for event in events for word in event))
         return bool(await self._link.run(scripts.SAVE_PROGRESS, (*EVENT_KEYS, receiver_key(receiver)), *words))
+
+    async def _stage(self, log: str, layout: Layout, first: int, last: Cursor) -> list[Piece]:
+        """Send a commit's bulk ahead. Returns the last load, which travels with the commit itself."""
+        loads = layout.loads()
+
+        async def next_load() -> list[Piece]:
+            return await asyncio.to_thread(next, loads, []) if layout.has_checkpoint else next(loads, [])
+
+        load, following, committed = await next_load(), await next_load(), 0
+        while following:
+            upcoming = asyncio.ensure_future(next_load())
+            try:
+                if load[-1].position > committed:
+                    committed = await self._follow(scripts.STAGE, log, last, first, *load_words(load))
+            finally:  # Whatever happened, the caller must find its blobs left alone.
+                load, following = following, await upcoming
+        return load
 
     async def _run(self, script: scripts.Script, log: str, *words: Word) -> Any:
         return await self._link.run(script, log_keys(log), log, *words)
