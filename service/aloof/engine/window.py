@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from aloof.engine.jit import inlined, inner
+from aloof.engine.jit import inlined
 from aloof.engine.legend import Legend
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
@@ -233,7 +233,7 @@ def _expire_oldest(members: Members) -> None:
     members.marks[LEFT] += 1
 
 
-@inner
+@inlined
 def advance(members: Members, points: Points, row: int) -> None:
     """Move the clock to the point's time, and let go of what is then too old."""
     marks, time, clock = members.marks, points.times[row], members.marks[CLOCK]
@@ -252,7 +252,7 @@ def advance(members: Members, points: Points, row: int) -> None:
         marks[SEEDING] = members.learn == LEARN_NONE
 
 
-@inner
+@inlined
 def place(members: Members, values: Floats, weights: Floats, scratch: Floats) -> bool:
     """Put a point in the probe slot, with what it lacks taken from its nearest member. False if it has no value."""
     head, tail, present = members.marks[HEAD], members.marks[TAIL], 0

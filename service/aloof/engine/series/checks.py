@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from aloof.engine.jit import inlined, inner
+from aloof.engine.jit import inlined
 from aloof.engine.series.novelty import (
     ORDINARY,
     distance_to,
@@ -61,7 +61,7 @@ def _allowance(reading: Any, rows: int) -> float:
     return float(reading.leeway + rows * reading.pace)
 
 
-@inner
+@inlined
 def _novelty(series: Series, feature: int, view: int, past: Floats, lately: float) -> tuple[float, float, float]:
     """The distance to the nearest past value, that value, and the distance that would be novel there."""
     gauge, value = series.gauges[feature], series.readings[feature].views[view]
@@ -86,7 +86,7 @@ def _unless_habit(series: Series, feature: int, view: int, severity: float, gap:
     return min(severity, apart / max(unit, gap / 5))
 
 
-@inner
+@inlined
 def _off_hours(series: Series, feature: int, view: int, first: int, stop: int) -> float:
     """The value may be common, but not at this time of day, and it misses by more than any other has."""
     gauge, excess = series.gauges[feature], series.readings[feature].excess[view]
@@ -102,7 +102,7 @@ def _off_hours(series: Series, feature: int, view: int, first: int, stop: int) -
     return float(abs(excess) / (max(unit, 1.1 * record, record + 2 * noise) + series.readings[feature].leeway))
 
 
-@inner
+@inlined
 def _check_row(members: Members, series: Series, feature: int, first: int, stop: int) -> None:
     gauge, reading = series.gauges[feature], series.readings[feature]
     past = members.columns[feature][members.marks[HEAD] : members.marks[TAIL] - min(ROW_LAG, count(members) // 4)]
@@ -127,7 +127,7 @@ def _check_row(members: Members, series: Series, feature: int, first: int, stop:
     _note(reading, ROW_OFF_HOURS, off_hours)
 
 
-@inner
+@inlined
 def _check_level(members: Members, series: Series, feature: int, first: int, stop: int) -> None:
     gauge, track, reading = series.gauges[feature], series.tracks[feature], series.readings[feature]
     past, value, level = series.levels[feature][first:stop], reading.views[ROW], reading.views[LEVEL]
@@ -149,7 +149,7 @@ def _check_level(members: Members, series: Series, feature: int, first: int, sto
         _note(reading, LEVEL_OFF_HOURS, _off_hours(series, feature, LEVEL, first, stop))
 
 
-@inner
+@inlined
 def check(members: Members, series: Series, feature: int) -> None:
     """Fill in the severity of the feature's reading."""
     reading, held = series.readings[feature], count(members)

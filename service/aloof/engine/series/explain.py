@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aloof.engine.jit import inner
+from aloof.engine.jit import inlined, inner
 from aloof.engine.series.checks import LEVEL_OFF_HOURS, NOVEL_LEVEL, ROW_OFF_HOURS, STUCK
 from aloof.engine.series.novelty import distances_from
 from aloof.engine.series.profile import DAYS_FOUND, habit
@@ -11,7 +11,7 @@ from aloof.engine.window import HEAD, TAIL, Members, show_neighbour
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings
 
 
-@inner
+@inlined
 def _expectation(series: Series, feature: int) -> tuple[float, float, float]:
     """The value expected and its usual range: by the trend, the time of day if that holds, or the window."""
     gauge, reading = series.gauges[feature], series.readings[feature]
@@ -27,7 +27,7 @@ def _expectation(series: Series, feature: int) -> tuple[float, float, float]:
     return gauge.middle[ROW], gauge.usual_low, gauge.usual_high
 
 
-@inner
+@inlined
 def explain(series: Series, findings: Findings, row: int) -> None:
     share, worst, blame = findings.share[row], 1e-300, 0.0
     for feature in range(len(share)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aloof.engine.jit import inner
+from aloof.engine.jit import inlined
 from aloof.engine.local_time import offset_at
 from aloof.engine.series.profile import CELL, excess, look_at, record
 from aloof.engine.series.state import (
@@ -20,14 +20,14 @@ from aloof.engine.series.state import (
 from aloof.engine.window import HEAD, NO_TIME, Members, time_of
 
 
-@inner
+@inlined
 def missed_rows(series: Series, time: int) -> int:
     """How many rows a gap before this time has swallowed; 0 if there was no gap to speak of."""
     last, step = series.clock[LAST_TIME], series.clock[STEP]
     return int((time - last) // step) if last != NO_TIME and step > 0 and time - last > 3 * step else 0
 
 
-@inner
+@inlined
 def take_readings(members: Members, series: Series, slot: int) -> None:
     time = time_of(members, slot)
     ahead = offset_at(series.profile.zone, time)
@@ -51,7 +51,7 @@ def take_readings(members: Members, series: Series, slot: int) -> None:
             reading.excess[view] = excess(series.profile, feature, view, reading.views[view])
 
 
-@inner
+@inlined
 def move_on(members: Members, series: Series, slot: int) -> None:
     """Make the readings part of the recent past, whether or not the point is learnt."""
     clock, time = series.clock, time_of(members, slot)
@@ -66,7 +66,7 @@ def move_on(members: Members, series: Series, slot: int) -> None:
         track.echo = SPAN - 1 if reading.strange else max(0, track.echo - 1)
 
 
-@inner
+@inlined
 def remember(members: Members, series: Series, slot: int) -> None:
     """Add the readings of a point that is being learnt to its block and to the profile."""
     block = block_of(members, slot)

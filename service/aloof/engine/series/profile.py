@@ -55,7 +55,7 @@ def _widen(into: Floats, ranges: Floats, first: bool) -> None:
             into[feature, view, HIGH] = high if first else max(into[feature, view, HIGH], high)
 
 
-@inner
+@inlined
 def look_at(profile: Profile, time: int) -> None:
     """Gather what earlier days did at this local time of day."""
     cell, latest = time // CELL, profile.cells[-1]

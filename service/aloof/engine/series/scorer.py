@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from aloof.engine.jit import direct, inner, kernel
+from aloof.engine.jit import direct, inlined, inner, kernel
 from aloof.engine.local_time import if_in_zone, zone_stamp
 from aloof.engine.scaling import basis_if_due
 from aloof.engine.scorer import Ranks, ScorerState
@@ -93,7 +93,7 @@ class SeriesScorer:
         if not state or "gauges" not in state:
             _adopt(window.members, self._with_scratch())
         if len(window):
-            _follow_window(window.members, self._with_scratch(), False)
+            _catch_up(window.members, self._with_scratch())
 
     def _with_scratch(self) -> Series:
         """Entities share their thread's scratch, which is as large as a window."""
@@ -166,7 +166,7 @@ def _blocks(capacity: int) -> int:
     return capacity // STRIDE + 2
 
 
-@kernel
+@inlined
 def _follow_window(members: Members, series: Series, read_only: bool) -> None:
     # A reference is measured to its last point, since no later measurement will make up for any left out.
     learnt = members.marks[LEFT] + count(members)
@@ -176,7 +176,12 @@ def _follow_window(members: Members, series: Series, read_only: bool) -> None:
         series.clock[MEASURED] = learnt
 
 
-@inner
+@kernel
+def _catch_up(members: Members, series: Series) -> None:
+    _follow_window(members, series, False)
+
+
+@inlined
 def _score(members: Members, series: Series, values: Floats, findings: Findings, row: int) -> None:
     score, jointly = 0.0, len(values) > 1
     for feature in range(len(values)):
