@@ -7,7 +7,8 @@ import numpy as np
 from aloof.engine import runs
 from aloof.engine.counters import to_rates
 from aloof.engine.jit import direct, inlined, kernel
-from aloof.engine.pins import pinned_at
+from aloof.engine.pins import fetch_pin, pinned_at
+from aloof.engine.series.ahead import fetch, fetch_recent, fetch_small
 from aloof.engine.series.scorer import WARM_UP, score_rows
 from aloof.engine.series.state import Series
 from aloof.engine.window import STREAK, Members, Points, count, has_room
@@ -56,12 +57,32 @@ def _follow(steady: Steady, points: Points, findings: Findings, start: int) -> i
     return runs.follow(following, *judged, points.arrived, points.seqs[start] - start, start)[0]
 
 
+@inlined
+def _look_ahead(addresses: Ints, at: int, like: Steady) -> None:
+    """In three stages, since each says where the memory of the next is."""
+    if at + 3 < len(addresses) and addresses[at + 3]:
+        fetch_pin(addresses[at + 3], like)
+    if at + 2 < len(addresses) and addresses[at + 2]:
+        steady = pinned_at(addresses[at + 2], like)
+        fetch_small(steady.members, steady.series)
+        fetch(steady.seen, 0, 1)
+        fetch(steady.counters, 0, steady.counters.size)
+        fetch(steady.following.marks, 0, len(steady.following.marks))
+        fetch(steady.following.terms, 0, len(steady.following.terms))
+    if at + 1 < len(addresses) and addresses[at + 1]:
+        steady = pinned_at(addresses[at + 1], like)
+        fetch_recent(steady.members, steady.series)
+        following = steady.following
+        fetch(following.trail, following.marks[runs.TRAILED] % max(1, len(following.trail)), 1)
+
+
 @direct
 @kernel
 def score_scrape(scrape: Scrape, like: Steady, findings: Findings, reached: Ints) -> None:
     values, times, seqs, arrived = scrape.points[:4]
     for at in range(len(scrape.ends)):
         start, stop = scrape.ends[at - 1] if at else 0, scrape.ends[at]
+        _look_ahead(scrape.addresses, at, like)
         reached[at, LEFT_OVER] = UNTOUCHED
         if not scrape.addresses[at]:
             continue

@@ -1,7 +1,7 @@
 """One entity of a stream: its window, its detector's state, and the features that they are about."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -89,7 +89,7 @@ class Entity:
 
     def _restore(self, state: EntityState) -> None:
         config = self._config
-        self._seen, self._roster, self.features = np.array([state.seen]), state.roster, state.roster.active
+        self._seen, self._roster, self.features = np.array([state.seen]), state.roster, _shared(state.roster.active)
         self.pin: Pin[Steady] | None = None
         self._window = Window(config, state.window, Legend(self.features, self._texts))
         weights = {field_key(name): weight for name, weight in config.features.weights.items()}
@@ -262,7 +262,7 @@ class Entity:
             self._texts.update(texts_in(given.sent, given.batch.texts))
 
     def _judge(self, given: Rows, unused: Unused, read_only: bool) -> Verdicts:
-        batch, rows, features = given.batch, given.rows, self._roster.active
+        batch, rows, features = given.batch, given.rows, self.features
         values, judged, findings = given.sent, given.rated, given.blank
         if batch.features != features:
             values, findings = _columns(given.sent, batch.features, features), None
@@ -302,6 +302,12 @@ class Entity:
             until = {name: getattr(points, name)[:stop] for name in ("values", "times", "seqs")}
             self._run(points._replace(**until, learning=not muted[start]), findings, start)
         findings.flags[muted] |= MUTED
+
+
+@lru_cache(maxsize=16)
+def _shared(features: tuple[str, ...]) -> tuple[str, ...]:
+    """One copy for a whole fleet stays in the processor's cache."""
+    return features
 
 
 def _scorer_for(config: Config) -> MakeScorer:

@@ -17,6 +17,7 @@ from aloof.engine.rows import Deal
 from aloof.engine.rules import NO_BLAME
 from aloof.engine.series.scorer import WARM_UP
 from aloof.engine.window import Points, most_slots
+from aloof.model.arrays import Bools
 from aloof.model.batch import Batch, Fields, Labels, field_key
 from aloof.model.controls import Mute, selects
 from aloof.model.incidents import Incident
@@ -88,18 +89,22 @@ class Pipeline:
         )
         score_scrape(scrape, example.value, deal.blank, reached := np.zeros((len(pins), 4), np.int64))
         parts: list[Verdicts] = []
-        for at in np.flatnonzero(reached[:, LEFT_OVER]).tolist():
+        for at in (loud := reached[:, LEFT_OVER].nonzero()[0].tolist()):
             if (left_over := reached.item(at, LEFT_OVER)) == UNTOUCHED:
                 parts += self._ingest(deal, at, entities[at])
             else:
                 parts.append(entities[at].conclude(replace(deal.to(at), rated=rates[deal.span(at)]), left_over))
-        quiet, lengths = reached[:, LEFT_OVER] == 0, np.diff(deal.ends, prepend=0)
-        if not (rows := np.repeat(quiet, lengths)).any():
+        if len(loud) == len(entities):
             return None, parts
+        rows: slice | Bools = slice(None)
+        names, ends = batch.entities, deal.ends
+        if loud:
+            quiet, lengths = reached[:, LEFT_OVER] == 0, np.bincount(batch.entity_of)
+            rows, ends = quiet.repeat(lengths), lengths[quiet].cumsum()
+            names, reached = list(compress(names, quiet.tolist())), reached[quiet]
         scored = deal.rows[rows], seqs[rows], batch.features, deal.values[rows], deal.blank.part(rows)
         verdicts = Verdicts((), *scored, WARM_UP, {}, counters, rates[rows], NO_BLAME)
-        names = [entity.labels for entity in compress(entities, quiet.tolist())]
-        return Crowd(names, np.cumsum(lengths[quiet]), verdicts, reached[quiet, SEEN:]), parts
+        return Crowd(names, ends, verdicts, reached[:, SEEN:]), parts
 
     def _meet(self, batch: Batch) -> tuple[Deal, list[Entity]]:
         for key, field in batch.new_fields.items():

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import filterfalse
 
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity, EntityState
 from aloof.engine.pipeline import Pipeline
+from aloof.formats.memo import Memo
 from aloof.formats.samples import Key, key_of, labels_of
 from aloof.model.batch import Labels
 from aloof.model.history import Run
@@ -21,6 +23,8 @@ FETCHED = 256
 
 Fetch = Callable[[Sequence[str]], list[bytes | None]]
 """It blocks, so it is for worker threads."""
+
+_pairs: Memo[tuple[str, str], tuple[str, str]] = Memo()
 
 
 class Unwritten(Mapping[str, bytes]):
@@ -56,7 +60,7 @@ class Shelf:
         self.journals: dict[Labels, Journal] = {}
         self.by_key: dict[Key, Labels] = {}
         """The entities that telemetry has come for. Their very own labels are quicker to look up than equal ones."""
-        self.blobs, self._fetch = dict(blobs), fetch
+        self.blobs, self._fetch = {_sharing_pairs(labels): blob for labels, blob in blobs}, fetch
         self.points = 0
         """Since the last checkpoint."""
         self._changed: dict[Labels, None] = {}
@@ -78,8 +82,9 @@ class Shelf:
 
     def _unpacked(self, key: Key) -> Labels:
         if entity := self.pipeline.entities.get(labels := labels_of(key)):
-            labels = self.by_key[key] = entity.labels
-        return labels
+            self.by_key[key] = entity.labels
+            return entity.labels
+        return _sharing_pairs(labels)
 
     @property
     def awake(self) -> int:
@@ -102,7 +107,7 @@ class Shelf:
         return bool(self._changed or self._orphans)
 
     def touch(self, touched: Sequence[Labels]) -> None:
-        for entity in self.pipeline.awake([labels for labels in touched if labels not in self._changed]):
+        for entity in self.pipeline.awake(list(filterfalse(self._changed.__contains__, touched))):
             journal = self.journals.setdefault(entity.labels, Journal([]))
             self._changed[entity.labels] = None
             self._cost += entity.members + CHUNK_COST * len(journal.chunks)
@@ -147,6 +152,11 @@ class Shelf:
             if isinstance(entity, Entity) and self.journals[labels].heard < idle_since and labels not in self._changed:
                 self.pipeline.entities[labels] = entity.resting()
                 self._resting += 1
+
+
+def _sharing_pairs(labels: Labels) -> Labels:
+    """A label that many entities have is held once, and so is mostly in the processor's cache when it is hashed."""
+    return tuple([_pairs.get(pair) or _pairs.keep(pair, pair, len(pair[0]) + len(pair[1])) for pair in labels])
 
 
 def _stored(state: Callable[[], EntityState], journal: Journal) -> StoredEntity:
