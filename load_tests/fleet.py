@@ -1,96 +1,115 @@
-"""How quiet a healthy fleet is under the telemetry defaults, and how soon a jump alerts: python -m load_tests.fleet"""
+"""A fleet's scrapes in each protocol. The same series have the same labels in all."""
 
-import argparse
-import json
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
 
+import cramjam
 import numpy as np
-from scipy.signal import lfilter
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 
-from aloof.engine.pipeline import Pipeline
-from aloof.model.batch import Batch
-from aloof.model.times import DAY, SECOND
-from aloof.model.verdicts import ALERT
-from aloof.streams.intake_defaults import TELEMETRY_CONFIG
-from load_tests.report import print_table, progress
+from tests.support.remote_write import TYPES, field, message, varint
 
-SCRAPE = 15 * SECOND
-A_DAY = DAY // SCRAPE
-START = 1_767_225_600 * SECOND
-YOUNG_DAYS = 2
-FLEET = 10_000
-JUMP, PATIENCE = 20, 5
+START, STEP = 1_767_225_600_000, 15_000
+NAMES = ("node_load", "node_requests_total")
+WATCHED = 8
+"""The first series, whose values are kept."""
 
 
-def _cycle(rng, count):
-    return np.sin(2 * np.pi * (np.arange(count) / A_DAY + rng.random()))
+class Request(NamedTuple):
+    path: str
+    content: bytes
+    headers: dict[str, str]
 
 
-def _wander(rng, count, memory):
-    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=count + 1000))[1000:]
+class Part(NamedTuple):
+    """Of whole hosts."""
+
+    series: range
+    times: range
+    """In milliseconds."""
+    values: np.ndarray
+    """One row a series."""
 
 
-# Each gives values, or a counter's increases, and the standard deviation of their noise.
-GAUGES = {
-    "steady gauge": lambda rng, n: (50 + rng.normal(size=n), 1),
-    "daily cycle": lambda rng, n: (50 + 5 * _cycle(rng, n) + rng.normal(size=n), 1),
-    "wandering gauge": lambda rng, n: (50 + _wander(rng, n, 0.9), 1),
-    "skewed latency": lambda rng, n: (rng.lognormal(0, 0.5, n), 0.604),
-    "heavy tails": lambda rng, n: (50 + rng.standard_t(4, n), np.sqrt(2)),
-    "filling disk": lambda rng, n: (1000 + 0.002 * np.arange(n) + rng.normal(size=n), 1),
-    "short queue": lambda rng, n: (rng.poisson(2, n), np.sqrt(2)),
-}
-COUNTERS = {
-    "busy counter": lambda rng, n: (rng.poisson(400, n), 20),
-    "daily counter": lambda rng, n: (rng.poisson(400 + 100 * _cycle(rng, n)), 20),
-    "rare errors": lambda rng, n: (rng.poisson(0.2, n), np.sqrt(0.2)),
-}
-KINDS = GAUGES | COUNTERS
+Protocol = Callable[[Part], Request]
 
 
-def alerts(config, kind, seed, count, jump_at=None):
-    """The samples at which one series opens an incident."""
-    values, sigma = KINDS[kind](np.random.default_rng([seed, list(KINDS).index(kind)]), count)
-    values = values.astype(np.float64)
-    if jump_at is not None:
-        values[jump_at:] += JUMP * sigma
-    feature, values = ("value_total", values.cumsum()) if kind in COUNTERS else ("value", values)
-    times = START + SCRAPE * np.arange(count)
-    batch = Batch(int(times[-1]) + 1, times, (feature,), values[:, None], [()], np.zeros(count, np.int32), {}, {})
-    return np.concatenate([part.rows[part.findings.flags & ALERT > 0] for part in Pipeline(config).ingest(batch)])
+class Fleet:
+    """Each host has a gauge and a counter."""
+
+    def __init__(self, series: int) -> None:
+        self._random, self._totals = np.random.default_rng(0), np.zeros(series)
+        self.series, self.scrapes, self.watched = series, 0, np.empty((WATCHED, 0))
+
+    def scrape(self, scrapes: int, series_a_part: int) -> Iterator[Part]:
+        """Yields the parts of the next scrapes, with all of those in each part."""
+        times = range(START + STEP * self.scrapes, START + STEP * (self.scrapes + scrapes), STEP)
+        self.scrapes += scrapes
+        for first in range(0, self.series, series_a_part):
+            series = range(first, min(first + series_a_part, self.series))
+            values = self._random.normal(50, 5, (len(series), scrapes))
+            totals = self._totals[series, None] + values.cumsum(axis=1)
+            self._totals[series], values[1::2] = totals[:, -1], totals[1::2]
+            if not first:
+                self.watched = np.hstack((self.watched, values[:WATCHED]))
+            yield Part(series, times, values)
 
 
-def catches_jump(config, kind, seed, jump_at):
-    return bool((alerts(config, kind, seed, jump_at + PATIENCE, jump_at) >= jump_at).any())
+def labels_of(series: int) -> dict[str, str]:
+    return {"__name__": NAMES[series % 2], "instance": f"host-{series // 2}:9100", "job": "node"}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--series", type=int, default=200, help="of each kind")
-    parser.add_argument("--days", type=int, default=5)
-    parser.add_argument("--jumps", type=int, default=50, help="for each kind, in a series' first three days")
-    parser.add_argument("--seed", type=int, default=1000)
-    parser.add_argument("--patch", type=json.loads, default={}, help="on the defaults, as JSON")
-    given = parser.parse_args()
-    config, counts = TELEMETRY_CONFIG.patched(given.patch), {}
-    for kind in KINDS:
-        progress(kind)
-        seeds = range(given.seed, given.seed + given.series)
-        false = np.concatenate([alerts(config, kind, seed, given.days * A_DAY) for seed in seeds])
-        moments = np.geomspace(200, 3 * A_DAY, given.jumps).astype(int).tolist()
-        caught = sum(catches_jump(config, kind, given.seed + at, at) for at in moments)
-        young = np.count_nonzero(false < YOUNG_DAYS * A_DAY)
-        counts[kind] = np.array([given.series, young, len(false) - young, caught, given.jumps])
-    counts["all"] = sum(counts.values())
-
-    def row(kind, series, young, later, caught, jumps):
-        spans = (young, YOUNG_DAYS), (later, given.days - YOUNG_DAYS)
-        rates = [f"{FLEET * false / (series * days):.1f} ({false})" for false, days in spans]
-        return [kind, str(series), *rates, f"{caught} of {jumps}"]
-
-    print(f"False incidents a day for {FLEET:,} series, with the number seen in brackets, over {given.days} days.\n")
-    header = ["Kind", "Series", "First two days", "Later", f"Jumps caught in {PATIENCE} samples"]
-    print_table(header, [row(kind, *numbers) for kind, numbers in counts.items()])
+@cache
+def _labels_1(series: int) -> bytes:
+    return b"".join(field(1, field(1, name.encode()) + field(2, it.encode())) for name, it in labels_of(series).items())
 
 
-if __name__ == "__main__":
-    main()
+def _remote_write(body: bytes, version: int) -> Request:
+    headers = {"Content-Type": TYPES[version], "Content-Encoding": "snappy"}
+    return Request("/api/v1/write", bytes(cramjam.snappy.compress_raw(body)), headers)
+
+
+def remote_write_1(part: Part) -> Request:
+    blank = b"".join(field(2, b"\x09" + bytes(8) + b"\x10" + varint(time)) for time in part.times)
+    samples = np.tile(np.frombuffer(blank, np.uint8).reshape(len(part.times), -1), (len(part.series), 1, 1))
+    samples[:, :, 3:11] = part.values.view(np.uint8).reshape(len(part.series), -1, 8)
+    series = (field(1, _labels_1(at) + each.tobytes()) for at, each in zip(part.series, samples, strict=True))
+    return _remote_write(b"".join(series), 1)
+
+
+def remote_write_2(part: Part) -> Request:
+    samples = (list(zip(part.times, values, strict=True)) for values in part.values.tolist())
+    return _remote_write(message(zip(map(labels_of, part.series), samples, strict=True), 2), 2)
+
+
+def _hosts(part: Part) -> Iterator[tuple[dict[str, str], int, float, float]]:
+    """The labels, time, gauge and counter of each, in a part of one scrape."""
+    (milliseconds,) = part.times
+    for series, values in zip(part.series[::2], part.values.reshape(-1, 2).tolist(), strict=True):
+        yield (
+            {name: text for name, text in labels_of(series).items() if name != "__name__"},
+            milliseconds * 10**6,
+            *values,
+        )
+
+
+def otlp(part: Part) -> Request:
+    request = ExportMetricsServiceRequest()
+    for labels, time, load, requests in _hosts(part):
+        resource = request.resource_metrics.add()
+        for name, text in labels.items():
+            resource.resource.attributes.add(key=name).value.string_value = text
+        metrics = resource.scope_metrics.add().metrics
+        metrics.add(name=NAMES[0]).gauge.data_points.add(time_unix_nano=time, as_double=load)
+        total = metrics.add(name=NAMES[1], sum={"is_monotonic": True}).sum
+        total.data_points.add(time_unix_nano=time, as_double=requests)
+    return Request("/v1/metrics", request.SerializeToString(), {"Content-Type": "application/x-protobuf"})
+
+
+def influx(part: Part) -> Request:
+    lines = (
+        f"node,instance={labels['instance']},job={labels['job']} load={load!r},requests_total={requests!r} {time}\n"
+        for labels, time, load, requests in _hosts(part)
+    )
+    return Request("/api/v2/write", "".join(lines).encode(), {})

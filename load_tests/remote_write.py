@@ -1,59 +1,67 @@
-"""A fleet by remote write, through Redis, beside River's HalfSpaceTrees in process."""
+"""A fleet's telemetry in each protocol, through Redis, beside River's HalfSpaceTrees in process."""
 
 import time
-from collections.abc import Iterator
 from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import NamedTuple
 
 import click
 import httpx
 import numpy as np
 from river.anomaly import HalfSpaceTrees
 
+from aloof.engine.pipeline import Pipeline
+from aloof.streams.intake_defaults import TELEMETRY_CONFIG
+from aloof.streams.intake_entries import COUNTER, GAUGE
 from load_tests.against_river import river
+from load_tests.checks import check_equal
+from load_tests.fleet import (
+    START,
+    STEP,
+    Fleet,
+    Protocol,
+    Request,
+    influx,
+    labels_of,
+    otlp,
+    remote_write_1,
+    remote_write_2,
+)
 from load_tests.memory import sizes
-from load_tests.report import machine, print_table, progress
+from load_tests.report import machine, print_table, progress, target
 from load_tests.servers import Service, serving
 from load_tests.speed import Timings
-from tests.support.remote_write import field, send, varint
-from tests.support.server import wait_for
+from tests.support.engine import batch_of
+from tests.support.server import history, wait_for
 
-WINDOW, REQUEST, START, STEP = 4096, 2000, 1_767_225_600_000, 15_000
-
-
-class Fleet:
-    """Half gauges and half counters, as remote write 1.0."""
-
-    def __init__(self, series: int, scrapes: int) -> None:
-        self._random, self._totals = np.random.default_rng(0), np.zeros(series)
-        names = ("node_load", "node_requests_total")
-        labels = [
-            {"__name__": names[at % 2], "instance": f"host-{at // 2}:9100", "job": "node"} for at in range(series)
-        ]
-        self._labels = [
-            b"".join(field(1, field(1, name.encode()) + field(2, text.encode())) for name, text in each.items())
-            for each in labels
-        ]
-        samples = [field(2, b"\x09" + bytes(8) + b"\x10" + varint(START + STEP * at)) for at in range(scrapes)]
-        self._samples = np.frombuffer(b"".join(samples), np.uint8).reshape(scrapes, -1)
-
-    def request(self, series: slice, scrapes: slice) -> bytes:
-        labels, blank = self._labels[series], self._samples[scrapes]
-        values = self._random.normal(50, 5, (len(labels), len(blank)))
-        totals = self._totals[series, None] + values.cumsum(axis=1)
-        self._totals[series], values[1::2] = totals[:, -1], totals[1::2]
-        samples = np.tile(blank, (len(labels), 1, 1))
-        samples[:, :, 3:11] = values.view(np.uint8).reshape(len(labels), -1, 8)
-        return b"".join(field(1, named + each.tobytes()) for named, each in zip(labels, samples, strict=True))
+WINDOW, AIM, MOST_KB = 4096, 1.5, 100
+ONE_STREAM = "rules: [{stream: prometheus}]"
+"""So that the windows are filled once for all protocols."""
 
 
-def parts(count: int, length: int) -> Iterator[slice]:
-    return (slice(start, start + length) for start in range(0, count, length))
+class Trial(NamedTuple):
+    title: str
+    protocol: Protocol
+    samples: int
+    """In a request."""
+    share: float
+    """Of `--scrapes`. By default all but the last take in whole rounds of checkpoints, which come every 100 scrapes."""
 
 
-def deliver(http: httpx.Client, body: bytes) -> None:
+TRIALS = [
+    Trial("Remote write 1.0", remote_write_1, 1000, 1),
+    Trial("Remote write 1.0", remote_write_1, 2000, 0.5),
+    Trial("Remote write 2.0", remote_write_2, 1000, 0.5),
+    Trial("OTLP", otlp, 1000, 0.5),
+    Trial("Influx lines", influx, 1000, 0.5),
+    Trial("Remote write 1.0", remote_write_1, 100, 0.1),
+]
+
+
+def deliver(http: httpx.Client, request: Request) -> None:
     """As Prometheus does, tries again when told to."""
     for _ in range(1000):
-        if (reply := send(http, body)).status_code != 503:
+        if (reply := http.post(request.path, content=request.content, headers=request.headers)).status_code != 503:
             break
         time.sleep(0.1)
     reply.raise_for_status()
@@ -84,58 +92,78 @@ def spent(service: Service) -> np.ndarray:
     return np.array([sum(sum(it.cpu_times()[:2]) for it in service.processes), of_redis, info["total_net_input_bytes"]])
 
 
+def timed(service: Service, fleet: Fleet, trial: Trial, scrapes: int) -> tuple[float, np.ndarray]:
+    """Samples a second until the last is scored, and what is `spent` on each."""
+    progress(f"{trial.title}, {trial.samples:,} samples a request")
+    requests = [trial.protocol(part) for _ in range(scrapes) for part in fleet.scrape(1, trial.samples)]
+    before, started, samples = spent(service), time.perf_counter(), fleet.series * scrapes
+    for request in requests:
+        deliver(service.server.http, request)
+    scored(service, fleet.series * fleet.scrapes)
+    return samples / (time.perf_counter() - started), (spent(service) - before) / samples
+
+
+def check_scores(http: httpx.Client, fleet: Fleet, scrapes: int) -> None:
+    """Those of some series' last scrapes, as far back as their history goes."""
+    seconds, kept = (START + STEP * np.arange(fleet.scrapes)) // 1000, min(scrapes, TELEMETRY_CONFIG.history.size)
+    for series, values in enumerate(fleet.watched):
+        verdicts = Pipeline(TELEMETRY_CONFIG).ingest(batch_of(values, seconds, COUNTER if series % 2 else GAUGE))
+        expected = np.concatenate([part.findings.score for part in verdicts])[-kept:]
+        labels = [f"{name}={text}" for name, text in labels_of(series).items()]
+        points = history(http, "prometheus", label=labels, limit=TELEMETRY_CONFIG.history.size)[-kept:]
+        check_equal(f"Series {series}", np.array([point["score"] for point in points], float), expected)
+
+
 @click.command()
 @click.option("--series", default=10_000, type=click.IntRange(100, 20_000), show_default=True)
-@click.option("--scrapes", default=300, type=click.IntRange(1, 1000), show_default=True, help="How many are timed.")
+@click.option("--scrapes", default=200, type=click.IntRange(10, 1000), show_default=True, help="In the first row.")
 @click.option("--workers", default=1, type=click.IntRange(1), show_default=True)
-def main(series: int, scrapes: int, workers: int) -> None:
+@click.option("--rows", default=len(TRIALS), type=click.IntRange(1), help="Time only so many of the table's rows.")
+def main(series: int, scrapes: int, workers: int, rows: int) -> None:
     """Fill every window, then time scrapes until the last sample is scored."""
-    where, filling, peer = machine(), WINDOW + 8, Timings()
-    fleet, noise = Fleet(series, filling + scrapes), np.random.default_rng(1).uniform(size=100_000)
+    where, filling, peer, series = machine(), WINDOW + 8, Timings(), series // 2 * 2
+    fleet, noise = Fleet(series), np.random.default_rng(1).uniform(size=100_000)
     score_and_learn = river(HalfSpaceTrees(seed=42), noise)
-    with serving("Redis", "--workers", str(workers)) as service:
-        http, empty = service.server.http, list(sizes(service).values())
-        progress("Filling the windows")
-        for some in parts(series, 20):
-            deliver(http, fleet.request(some, slice(filling)))
-        scored(service, series * filling)
-        full = list(sizes(service).values())
-        requests = [
-            fleet.request(some, slice(at, at + 1))
-            for at in range(filling, filling + scrapes)
-            for some in parts(series, REQUEST)
-        ]
-        peer.add_round(score_and_learn, range(50_000), 1000)
-        before, started = spent(service), time.perf_counter()
-        for body in requests:
-            deliver(http, body)
-        scored(service, series * (filling + scrapes))
-        rate = series * scrapes / (time.perf_counter() - started)
-        cost = (spent(service) - before) / (series * scrapes)
-        peer.add_round(score_and_learn, range(50_000, 100_000), 1000)
-        peaks = peak_sizes(service)
-        after, stream = list(sizes(service).values()), http.get("/v1/streams/prometheus").json()
+    with NamedTemporaryFile("w", suffix=".yaml") as config:
+        print(ONE_STREAM, file=config, flush=True)
+        with serving("Redis", "--workers", str(workers), "--config", config.name) as service:
+            http, empty = service.server.http, list(sizes(service).values())
+            progress("Filling the windows")
+            for part in fleet.scrape(filling, 20):
+                deliver(http, remote_write_1(part))
+            scored(service, series * filling)
+            full = list(sizes(service).values())
+            peer.add_round(score_and_learn, range(50_000), 1000)
+            timings = {trial: timed(service, fleet, trial, int(scrapes * trial.share)) for trial in TRIALS[:rows]}
+            peer.add_round(score_and_learn, range(50_000, 100_000), 1000)
+            peaks = peak_sizes(service)
+            after, stream = list(sizes(service).values()), http.get("/v1/streams/prometheus").json()
+            check_scores(http, fleet, fleet.scrapes - filling)
     if (stream["members"], stream["status"]) != (series * WINDOW, "ready"):
         raise SystemExit(f"The windows are not full: {stream['members']:,} members.")
-    ratio = rate / max(peer.rates)
+    print_speeds(series, timings, max(peer.rates))
     (filled, _), (process, redis), peak = ((np.array(now) - empty) / series / 1000 for now in (full, after, peaks))
     print_table(
-        [f"{series:,} series, {scrapes} scrapes", "Measured", "Target"],
+        ["KB a series", "Measured", "Target"],
         [
-            ["Samples a second, decoded, stored and scored", f"{rate:,.0f}", ""],
-            ["River's HalfSpaceTrees in process", f"{max(peer.rates):,.0f}", ""],
-            ["Ratio", f"{ratio:.2f}x", f"1x: {'met' if ratio >= 1 else 'MISSED'}"],
-            ["Microseconds of CPU a sample, in aloof", f"{cost[0] * 1e6:.1f}", ""],
-            ["The same in Redis", f"{cost[1] * 1e6:.1f}", ""],
-            ["Bytes sent to Redis a sample", f"{cost[2]:.0f}", ""],
-            ["KB a series in the process, windows just filled", f"{filled:.0f}", ""],
-            ["The same after the scrapes", f"{process:.0f}", f"100: {'met' if process <= 100 else 'MISSED'}"],
+            ["In the process, windows just filled", f"{filled:.0f}", ""],
+            ["The same after the scrapes", f"{process:.0f}", target(str(MOST_KB), process <= MOST_KB)],
             ["The same at its peak", f"{peak[0]:.0f}", ""],
-            ["KB a series in Redis", f"{redis:.0f}", ""],
+            ["In Redis", f"{redis:.0f}", ""],
             ["The same at its peak", f"{peak[1]:.0f}", ""],
         ],
     )
-    print(where)
+    print(f"The scores of {len(fleet.watched)} series equal the engine's. {where}")
+
+
+def print_speeds(series: int, timings: dict[Trial, tuple[float, np.ndarray]], of_river: float) -> None:
+    rows = [["River's HalfSpaceTrees in process", "", f"{of_river:,.0f}", *[""] * 5]]
+    for trial, (rate, (in_aloof, in_redis, sent)) in timings.items():
+        aim = target(f"{AIM}x", rate >= AIM * of_river) if trial == TRIALS[0] else ""
+        costs = f"{in_aloof * 1e6:.1f}", f"{in_redis * 1e6:.1f}", f"{sent:.0f}"
+        rows.append([trial.title, f"{trial.samples:,}", f"{rate:,.0f}", f"{rate / of_river:.2f}x", aim, *costs])
+    costs = "µs of CPU a sample", "In Redis", "Bytes to Redis"
+    print_table([f"{series:,} series", "Samples a request", "Samples a second", "Ratio", "Target", *costs], rows)
 
 
 if __name__ == "__main__":
