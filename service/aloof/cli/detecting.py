@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Iterator
-from itertools import starmap
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from aloof.cli.configs import candidates
 from aloof.cli.console import counted, progress_bar, refusals, say
@@ -113,11 +113,14 @@ def _public(recording: Recording, incidents: list[Incident]) -> Iterator[dict[st
 def _write_incidents(form: str, recording: Recording, incidents: list[Incident]) -> None:
     columns = PointColumns(recording, [], with_carried=False)
     details = ("last_row", "ended", *_BLAME) if form == "csv" else ()
+    placed = list(_placed(recording, incidents))
+    points = zip(*columns.of(np.array([rows[0] for _, rows in placed])), strict=True) if placed else ()
 
-    def cells(info: IncidentInfo, rows: list[int]) -> Row:
+    def cells(point: Row, incident: tuple[IncidentInfo, list[int]]) -> Row:
+        info, rows = incident
         more = [rows[-1], info.ended, *_blame(info.explanation)] if details else []
         course = info.outliers, info.peak_severity, info.ending or "open"
-        return [*columns.cells(recording.point(rows[0])), *course, *more, info.summary]
+        return [*point, *course, *more, info.summary]
 
     header = columns.header([], ["outliers", "severity", "ending", *details, "summary"])
-    write_rows(form, header, starmap(cells, _placed(recording, incidents)))
+    write_rows(form, header, map(cells, points, placed))

@@ -1,6 +1,5 @@
 """Results on standard output: a table for people, and CSV or JSON for programs."""
 
-import csv
 import re
 import sys
 import unicodedata
@@ -8,9 +7,12 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 
 import msgspec
+import numpy as np
 
 from aloof.cli.console import printable
-from aloof.files.recording import Point, Recording
+from aloof.files.recording import Recording
+from aloof.files.replay import sliced
+from aloof.model.arrays import Ints
 from aloof.model.batch import Cell
 from aloof.model.categories import spelt
 
@@ -42,28 +44,31 @@ def write_columns(form: str, header: Sequence[str], blocks: Iterable[Sequence[Co
     if form == "table":
         _write_table(header, (row for block in blocks for row in zip(*block, strict=True)))
         return
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_csv_cell, header))
-    for block in blocks:
-        writer.writerows(zip(*map(_csv_column, block), strict=True))
+    print(",".join(map(_csv_cell, header)))
+    for block in blocks:  # The csv module takes several times as long.
+        print("\n".join(map(",".join, zip(*map(_csv_column, block), strict=True))))
 
 
-def _csv_column(cells: Column) -> Iterable[Cell]:
+def _csv_column(cells: Column) -> Iterable[str]:
     kinds = set(map(type, cells)) - {type(None)}
     if kinds <= {int, float}:
-        return [cell if cell == cell else None for cell in cells]
+        texts = msgspec.json.encode(list(cells))[1:-1].decode().split(",")
+        # JSON is quick, and spells a number as Python does unless it is missing, very small or very large.
+        pairs = zip(texts, cells, strict=True)
+        return [_csv_cell(cell) if text == "null" or "e" in text or "0.0000" in text else text for text, cell in pairs]
     if len(kinds) == 1:  # Flags and labels repeat a few values.
-        return map({cell: _csv_cell(cell) for cell in set(cells)}.get, cells)
+        return map({cell: _csv_cell(cell) for cell in set(cells)}.__getitem__, cells)
     return map(_csv_cell, cells)
 
 
-def _csv_cell(cell: Cell) -> Cell:
+def _csv_cell(cell: Cell) -> str:
     if isinstance(cell, str):
         text = cell if cell.isprintable() else "\n".join(map(printable, cell.split("\n")))
-        return f"'{text}" if _FORMULA.match(text) else text  # A spreadsheet would run it.
+        text = f"'{text}" if _FORMULA.match(text) else text  # A spreadsheet would run it.
+        return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text or "\n" in text else text
     if isinstance(cell, bool):
         return "true" if cell else "false"
-    return cell if cell == cell else None
+    return "" if cell is None or cell != cell else str(cell)
 
 
 def _write_table(header: Sequence[str], rows: Iterable[Row]) -> None:
@@ -116,22 +121,23 @@ class PointColumns:
         theirs = [f"input.{name}" if name in ours else name for name in self._labels + self._features + self._carried]
         return [*before, *self._place, *theirs, *after]
 
-    def cells(self, point: Point) -> list[Cell]:
-        return [
-            *(getattr(point, name) for name in self._place),
-            *map(point.labels.get, self._labels),
-            *map(point.values.get, self._features),
-            *map(point.fields.get, self._carried),
-        ]
+    def of(self, rows: Ints) -> list[Column]:
+        """The columns for these rows of the recording, of which there is at least one."""
+        starts, order = self._recording.starts, np.argsort(rows)
+        parts = np.split(rows[order], np.searchsorted(rows[order], starts[1:-1]))
+        blocks = [self.block(part, chosen - starts[part]) for part, chosen in enumerate(parts) if len(chosen)]
+        joined, places = (list(chain(*pieces)) for pieces in zip(*blocks, strict=True)), np.argsort(order).tolist()
+        return [list(map(column.__getitem__, places)) for column in joined]
 
-    def block(self, part: int) -> list[Column]:
-        """The same for a whole batch of the recording."""
+    def block(self, part: int, rows: Ints | None = None) -> list[Column]:
+        """The columns for a batch of the recording, or for some of its rows."""
         recording, batch = self._recording, self._recording.batches[part]
+        batch, rows = (batch, np.arange(len(batch))) if rows is None else (sliced(batch, rows), rows)
         blank, entities = [None] * len(batch), [dict(labels) for labels in batch.entities]
         place: dict[str, Column] = {
-            "row": range(*recording.starts[part : part + 2]),
-            "line": recording.lines[part].tolist() if recording.lines else blank,
-            "time": recording.stated_times(batch.times),
+            "row": (recording.starts[part] + rows).tolist(),
+            "line": recording.lines[part][rows].tolist() if recording.lines else blank,
+            "time": recording.stated_times(batch.times) if "time" in self._place else blank,
             "id": batch.carried.get("id", blank),
         }
         values = dict(zip(batch.features, batch.values.T.tolist(), strict=True))

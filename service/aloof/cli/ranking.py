@@ -9,13 +9,14 @@ import numpy as np
 
 from aloof.cli.configs import candidates
 from aloof.cli.console import counted, progress_bar, refusals, say
-from aloof.cli.output import PointColumns, Row, shown, write_json, write_rows
+from aloof.cli.output import Column, PointColumns, shown, write_columns, write_json
 from aloof.cli.session import read_aloud, session
 from aloof.files.ranking import holding_all, rank_rows
 from aloof.files.recording import Point, Recording
 from aloof.model.arrays import Floats, Ints
 
 _FEATURES_SHOWN = 8
+_CELLS_AT_ONCE = 200_000
 
 
 def run(file: str, top: int, every_row: bool, options: dict[str, Any]) -> None:
@@ -57,13 +58,15 @@ def _write_rows(form: str, recording: Recording, scores: Floats, rows: Ints) -> 
     too_wide = form == "table" and len(features) > _FEATURES_SHOWN
     columns = PointColumns(recording, [] if too_wide else features, with_carried=True)
     summary = _extremes(recording) if too_wide else None
+    at_once = max(1, _CELLS_AT_ONCE // len(features))
 
-    def cells(rank: int, row: int) -> Row:
-        point = recording.point(row)
-        return [rank, float(scores[row]), *columns.cells(point), *([summary(point)] if summary else [])]
+    def block(start: int) -> list[Column]:
+        chosen = rows[start : start + at_once]
+        summaries = [[summary(recording.point(row)) for row in chosen.tolist()]] if summary else []
+        return [range(start + 1, start + 1 + len(chosen)), scores[chosen].tolist(), *columns.of(chosen), *summaries]
 
     header = columns.header(["rank", "score"], ["furthest from the mean"] if too_wide else [])
-    write_rows(form, header, (cells(rank, row) for rank, row in enumerate(rows.tolist(), 1)))
+    write_columns(form, header, map(block, range(0, len(rows), at_once)))
 
 
 def _extremes(recording: Recording) -> Callable[[Point], str]:

@@ -28,7 +28,7 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
     if config.kind == "records" and not config.window.age and config.window.size >= max(map(len, entities.values())):
         fed, order = _fullest_first(recording)
     try:
-        replay = Replay(fed, _only_learning(config)).run(lambda share: progress(share / 8))
+        replay = Replay(fed, _only_learning(fed, config)).run(lambda share: progress(share / 8))
     except AloofError as error:
         raise recording.locate(error, int(order[error.row or 0])) from None
     require_fit_fields(replay.pipeline.fields, config)
@@ -47,14 +47,23 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
     return Ranks(scores, evidence, replay.notes())
 
 
-def _only_learning(config: Config) -> Config:
+def _only_learning(recording: Recording, config: Config) -> Config:
     """The replay's scores are not wanted, so the cheapest detector serves, unless they decide what is learnt."""
-    if config.learn != "all" or config.detector.name == "auto" or config.detector.needs() != Needs():
+    if config.learn != "all" or config.detector.needs() != Needs():
+        return config
+    if config.detector.name == "auto" and not _is_plain(recording, config):
         return config
     cheapest = SampledKnn(name="sampled_knn", sample=1, rounds=1)
     return config.model_copy(
         update={"detector": cheapest, "features": config.features.model_copy(update={"project": None})}
     )
+
+
+def _is_plain(recording: Recording, config: Config) -> bool:
+    """Whether `auto` ranks by the rows alone. It also goes by what it has learnt for series, and to fill gaps."""
+    features, first = config.features, recording.batches[0]
+    is_full = all(batch.features == first.features and not np.isnan(batch.values).any() for batch in recording.batches)
+    return is_full and config.kind == "records" and not features.project and features.shingle == 1
 
 
 def holding_all(recording: Recording, config: Config) -> Config:

@@ -12,6 +12,7 @@ import numpy as np
 from aloof.files.source import Source
 from aloof.formats.batches import to_batch
 from aloof.formats.table import Ambiguous, Clues, Table
+from aloof.formats.times import rfc3339s
 from aloof.model.arrays import Floats, Ints
 from aloof.model.batch import Batch, Cell, Fields, Labels
 from aloof.model.categories import named, numbered
@@ -89,9 +90,8 @@ class Recording:
 
     def stated_times(self, times: Ints) -> list[str | None]:
         """In RFC 3339, and None for a row that states none."""
-        texts = times.view("datetime64[us]").astype(str).tolist()
-        pairs = zip(texts, (times == self.arrived).tolist(), strict=True)
-        return [None if untimed else text.removesuffix(".000000") + "Z" for text, untimed in pairs]
+        pairs = zip(rfc3339s(times), (times == self.arrived).tolist(), strict=True)
+        return [None if untimed else text for text, untimed in pairs]
 
     def locate(self, error: AloofError, row: int) -> AloofError:
         return type(error)(error.cause, error.remedy, row=row, line=self.point(row).line, field=error.field)

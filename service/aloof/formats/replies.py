@@ -1,12 +1,13 @@
 """Turns the engine's columns into the points that users see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from aloof.formats.times import rfc3339s
 from aloof.model.arrays import Ints
 from aloof.model.batch import Batch, Cell, Labels
 from aloof.model.categories import named
@@ -89,20 +90,28 @@ def _results(part: Verdicts, explain: bool) -> list[Result]:
 def past_points(labels: Labels, run: Run, table: np.ndarray, seqs: Ints) -> Iterator[PastPoint]:
     """`table` holds the run's rows for these seqs."""
     verdicts = zip(*_verdict_columns(seqs, table["score"], table["severity"], table["flags"]), strict=True)
-    by_feature = (table[name].tolist() for name in ("values", "rates", "expected", "low", "high"))
-    for verdict, time, values, rates, *expected in zip(verdicts, table["time"].tolist(), *by_feature, strict=True):
-        others = run.others_of(verdict[0])
-        ranges = zip(run.features, map(Expectation, *expected), strict=True)
-        yield PastPoint(
-            *verdict,
-            time=rfc3339(time),
-            id=others.pop("id", None),
-            labels=dict(labels) or None,
-            values={**named(run.features, values, run.texts)},
-            rates=dict(zip(run.counters, rates, strict=True)) or None,
-            expected={name: usual for name, usual in ranges if usual.value <= MAGNITUDE},
-            fields=others or None,
-        )
+    times, own_labels, features = rfc3339s(table["time"]), dict(labels) or None, run.features
+    if (table["values"] > MAGNITUDE).any():
+        values: list[dict[str, Any]] = [named(features, row, run.texts) for row in table["values"].tolist()]
+    else:
+        values = _by_name(features, table["values"].ravel().tolist(), len(table))
+    ranges = map(Expectation, *(table[name].ravel().tolist() for name in ("expected", "low", "high")))
+    expected = _by_name(features, ranges, len(table))
+    for row, column in np.argwhere(~(table["expected"] <= MAGNITUDE)).tolist():
+        del expected[row][features[column]]
+    rates = _by_name(run.counters, table["rates"].ravel().tolist(), len(table))
+    for verdict, time, sent, rated, usual in zip(verdicts, times, values, rates, expected, strict=True):
+        point = PastPoint(*verdict, time=time, labels=own_labels, values=sent, rates=rated or None, expected=usual)
+        if run.others:
+            others = run.others_of(point.seq)
+            point.id, point.fields = others.pop("id", None), others or None
+        yield point
+
+
+def _by_name(names: Sequence[str], cells: Iterable[Any], rows: int) -> list[dict[str, Any]]:
+    """`cells` holds one row after another."""
+    cells = iter(cells)
+    return [dict(zip(names, cells)) for _ in range(rows)]  # noqa: B905 (Naming `strict` costs as much as the rest.)
 
 
 def ranked_point(ranking: Ranking, at: int, others: dict[str, Cell]) -> RankedPoint:

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from aloof.formats.cells import excerpt, flat
 from aloof.formats.table import Ambiguous, DateOrder
+from aloof.model.arrays import Ints
 from aloof.model.errors import InvalidInput
 from aloof.model.times import DAY, HOUR, MINUTE, SECOND
 from aloof.model.zones import UTC_CLOCK, WallClock
@@ -159,3 +160,8 @@ def _since_midnight(found: re.Match[str]) -> int:
     offset = (zone_hour * HOUR + zone_minute * MINUTE) * (-1 if found["sign"] == "-" else 1)
     fraction = int((found["fraction"] or "")[:6].ljust(6, "0"))
     return hour * HOUR + minute * MINUTE + second * SECOND + fraction - offset
+
+
+def rfc3339s(times: Ints) -> list[str]:
+    """As `rfc3339` writes them, for the times of many points."""
+    return [text.removesuffix(".000000") + "Z" for text in times.view("datetime64[us]").astype(str).tolist()]
