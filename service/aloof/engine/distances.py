@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aloof.engine.jit import COMPILING, inlined, inner, rough_arithmetic
+from aloof.engine.jit import COMPILING, inlined, inner
+from aloof.engine.lanes import WIDTH, Lanes, each, greater, load, magnitude, minus, plus, plus_product
 from aloof.engine.pins import call_at
 from aloof.model.arrays import Floats, Floats32, Ints, Slots
 
@@ -20,7 +21,6 @@ FARTHEST = 1e150
 _ROUNDING = 2.0**-24  # Of one float32 operation.
 ROUGH_LIMIT = 1e15  # Squares of differences stay finite. Clipping only ever shortens a rough distance.
 _WIDE = 24
-_BLOCK = 8192  # Partial sums stay in the cache.
 
 
 class Own(NamedTuple):
@@ -60,7 +60,7 @@ class Space(NamedTuple):
     origin: Floats
     """Near the middle of the members, where float32 is finest."""
     rough: Floats32
-    """One row a coordinate: (points - origin) * weights. Rows of zeros make their number a multiple of 4."""
+    """One row a coordinate: (points - origin) * weights. See `rough_cells`."""
     slack: Floats32
     """By slot, how far rounding can have moved a rough distance from it, beyond a share of that distance."""
     own: Own = PLAIN
@@ -165,12 +165,16 @@ def to_direction(point: Floats) -> None:
 
 
 @inlined
+def rough_coordinate(space: Space, axis: int, value: float) -> float:
+    return float(min(max((value - space.origin[axis]) * space.weights[axis], -ROUGH_LIMIT), ROUGH_LIMIT))
+
+
+@inlined
 def roughen(space: Space, slot: int) -> None:
     """Each coordinate is off by a rounding of its size, and a member's size exceeds this point's by their distance."""
     size = 0.0
     for axis in range(0 if space.own.scan else len(space.weights)):
-        value = (space.points[slot, axis] - space.origin[axis]) * space.weights[axis]
-        value = min(max(value, -ROUGH_LIMIT), ROUGH_LIMIT)
+        value = rough_coordinate(space, axis, space.points[slot, axis])
         space.rough[axis, slot] = value
         size += abs(value)
     space.slack[slot] = 3 * _ROUNDING * size + 1e-36
@@ -194,48 +198,30 @@ def surely_within(space: Space, slot: int, exact: float) -> np.float32:
     return np.float32(length * length if space.norm == EUCLIDEAN else length)
 
 
-@rough_arithmetic
-def fold(norm: int, total: np.float32, gap: np.float32) -> np.float32:
+@inlined
+def fold(norm: int, total: Lanes, gap: Lanes) -> Lanes:
     if norm == EUCLIDEAN:
-        return total + gap * gap
-    return total + abs(gap) if norm == MANHATTAN else max(total, abs(gap))
+        return plus_product(total, gap, gap)
+    return plus(total, magnitude(gap)) if norm == MANHATTAN else greater(magnitude(gap), total)
 
 
 @inlined
-def _fold_four(norm: int, rough: Floats32, axis: int, slot: int, start: int, out: Floats32, fresh: bool) -> None:
-    """Four coordinates a pass quarter the traffic to `out`."""
-    a, b, c, d = rough[axis][start:], rough[axis + 1][start:], rough[axis + 2][start:], rough[axis + 3][start:]
-    qa, qb, qc, qd = rough[axis, slot], rough[axis + 1, slot], rough[axis + 2, slot], rough[axis + 3, slot]
-    for at in range(len(out)):
-        total = fold(norm, fold(norm, np.float32(0) if fresh else out[at], a[at] - qa), b[at] - qb)
-        out[at] = fold(norm, fold(norm, total, c[at] - qc), d[at] - qd)
+def _block(norm: int, cells: Floats32, start: int, stride: int, query: Floats32) -> Lanes:
+    total = each(0.0)
+    for axis in range(len(query)):
+        total = fold(norm, total, minus(load(cells, start + axis * stride), each(query[axis])))
+    return total
 
 
 @inlined
-def _scan_block(norm: int, rough: Floats32, slot: int, start: int, out: Floats32) -> None:
-    _fold_four(norm, rough, 0, slot, start, out, True)
-    for axis in range(4, len(rough), 4):
-        _fold_four(norm, rough, axis, slot, start, out, False)
+def rough_block(norm: int, cells: Floats32, start: int, stride: int, query: Floats32) -> Lanes:
+    """Rough distances to the members that lie side by side from `start`, with each axis `stride` after the last."""
+    if norm == EUCLIDEAN:  # A constant norm gives each its own branch-free loop.
+        return _block(EUCLIDEAN, cells, start, stride, query)
+    if norm == MANHATTAN:
+        return _block(MANHATTAN, cells, start, stride, query)
+    return _block(CHEBYSHEV, cells, start, stride, query)
 
 
-@inner
-def scan(norm: int, rough: Floats32, slot: int, head: int, out: Floats32) -> None:
-    """Rough distances from a slot to the members from `head` on."""
-    for start in range(0, len(out), _BLOCK):
-        block = out[start : start + _BLOCK]
-        # A constant norm gives each its own branch-free loop.
-        if norm == EUCLIDEAN:
-            _scan_block(EUCLIDEAN, rough, slot, head + start, block)
-        elif norm == MANHATTAN:
-            _scan_block(MANHATTAN, rough, slot, head + start, block)
-        else:
-            _scan_block(CHEBYSHEV, rough, slot, head + start, block)
-
-
-@inlined
-def survey(space: Space, slot: int, head: int, out: Floats32) -> None:
-    """`scan`, or the metric's own way to do that."""
-    if space.own.scan:
-        call(space.own.scan, (space, slot, head, out))
-    else:
-        scan(space.norm, space.rough, slot, head, out)
+def rough_cells(axes: int, capacity: int) -> Floats32:
+    return np.zeros((axes, capacity + WIDTH), np.float32)

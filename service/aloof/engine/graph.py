@@ -11,10 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from aloof.engine.distances import GOWER, Space, distance, reach, roughen, surely_within, survey
+from aloof.engine.distances import GOWER, Space, distance, reach, roughen, surely_within
+from aloof.engine.index import Index, discard, upkeep, widen
 from aloof.engine.jit import inlined, inner
+from aloof.engine.lanes import WIDTH, at_most, count_bits, each, prefetch
+from aloof.engine.lists import drop_expired, insert_latest, prefetch_row
+from aloof.engine.lookahead import HELD, UNTIL, Lookahead, foreseen
 from aloof.engine.scaling import UNCHANGED
-from aloof.engine.search import Scratch, insert, mark_within, measure_marked, nearest
+from aloof.engine.search import aim, insert, measure, nearest
+from aloof.engine.sieve import Field, Scratch, rough_from, sift
 from aloof.engine.window import HEAD, TAIL
 from aloof.model.arrays import Flags, Floats, Floats32, Ints, Slots
 
@@ -36,7 +41,7 @@ class Graph(NamedTuple):
     gates: Floats32
     """The radii in the scan's terms."""
     oldest: Slots
-    """The oldest of the first k entries. -1 for a list with fewer than k, or in a pile of copies."""
+    """At most the oldest of the first k entries. -1 for a list with fewer than k, or in a pile of copies."""
     k_distances: Floats
     """To the k-th neighbour or, in a pile of copies, to the nearest distinct point. So it is never 0."""
     changed: Flags
@@ -44,8 +49,10 @@ class Graph(NamedTuple):
     distinct: Slots
     """For the first of a pile of copies: its nearest distinct member or -1, and the slot that the search reached.
     Then, for any of the pile: a member that it outlasts, or -1."""
-    scans: Floats32
-    """Rough distances from the probe, and from the member being searched for."""
+    unsettled: Slots
+    """Scratch."""
+    index: Index
+    ahead: Lookahead
     reached: Ints
     """One number: how many members the probe's search left measured in the scratch, or -1 once those are stale."""
 
@@ -93,29 +100,30 @@ def _set_radius(graph: Graph, slot: int, radius: float) -> None:
     graph.gates[slot] = reach(graph.space, slot, radius) if radius > 0.0 else -1.0
 
 
+@inlined
+def _aim(graph: Graph, slot: int, with_gates: bool) -> Field:
+    head, tail, gates = graph.marks[HEAD], graph.marks[TAIL], graph.gates[: len(graph.gates) * graph.linked]
+    plain = upkeep(graph.index, graph.space.rough, gates, head, tail, graph.scratch.gaps)
+    return aim(graph.space, graph.scratch, slot, (head, plain, tail), gates[: len(gates) * with_gates])
+
+
 @inner
 def search(graph: Graph, slot: int) -> None:
     """Make the slot's list afresh."""
-    head, tail = graph.marks[HEAD], graph.marks[TAIL]
-    row = row_of(graph, slot)
-    slots, distances = graph.neighbours[row], graph.distances[row]
-    rough = graph.scans[0 if slot == tail else 1][: tail - head]
-    gates = graph.gates[head : tail if graph.linked and slot == tail else head]
-    length, measured = nearest(graph.space, graph.scratch, slot, head, rough, gates, (slots, distances))
-    graph.reached[0] = measured if slot == tail else -1
+    is_probe, row = slot == graph.marks[TAIL], row_of(graph, slot)
+    slots, distances, field = graph.neighbours[row], graph.distances[row], _aim(graph, slot, is_probe)
+    early = foreseen(graph.ahead, graph.scratch.query) if is_probe else -1
+    if early >= 0:
+        field = Field(
+            field.head, field.plain, field.tail, field.gates, graph.ahead.scans[early], graph.ahead.marks[UNTIL]
+        )
+    length, measured = nearest(graph.space, graph.index, graph.scratch, field, slot, slots, distances)
+    graph.reached[0] = measured if is_probe else -1
     if graph.linked:
+        distances[length:].fill(np.inf)
         _set_length(graph, slot, length)
         _set_radius(graph, slot, distances[-1] if length == len(slots) else np.inf)
-
-
-@inlined
-def _drop_expired(slots: Slots, distances: Floats, length: int, head: int) -> int:
-    kept = np.uint64(0)
-    for at in range(length):
-        if slots[at] >= head:
-            slots[kept], distances[kept] = slots[at], distances[at]
-            kept += np.uint64(1)
-    return np.int64(kept)  # type: ignore[return-value]
+        widen(graph.index, len(graph.scratch.query), slot, graph.gates[slot])
 
 
 @inner
@@ -139,31 +147,66 @@ def gap_around(graph: Graph, first_copy: int) -> float:
     return min(max(least, 1e-150), grain or np.inf) if found >= 0 else grain or FLAT_GAP
 
 
+@inner
+def _mend(graph: Graph, slot: int) -> None:
+    length = drop_expired(graph.neighbours[slot], graph.distances[slot], graph.lengths[slot], graph.marks[HEAD])
+    if length < graph.k and graph.radii[slot] < np.inf:
+        search(graph, slot)
+    else:
+        _set_length(graph, slot, length)
+    if graph.k_distances[slot] == 0.0 and graph.lengths[slot] >= graph.k:
+        graph.k_distances[slot] = gap_around(graph, min(slot, graph.neighbours[slot, 0]))
+
+
 @inlined
 def settle(graph: Graph, slot: int) -> None:
     """See that the first k entries of a member's list are its k nearest, and that its k-distance is right."""
-    head = graph.marks[HEAD]
-    if graph.oldest[slot] < head:
-        length = _drop_expired(graph.neighbours[slot], graph.distances[slot], graph.lengths[slot], head)
-        if length < graph.k and graph.radii[slot] < np.inf:
-            search(graph, slot)
-        else:
-            _set_length(graph, slot, length)
-        if graph.k_distances[slot] == 0.0 and graph.lengths[slot] >= graph.k:
-            graph.k_distances[slot] = gap_around(graph, min(slot, graph.neighbours[slot, 0]))
+    if graph.oldest[slot] < graph.marks[HEAD]:
+        _mend(graph, slot)
+
+
+@inlined
+def _note_unsettled(graph: Graph, slot: int, noted: int) -> int:
+    """Few are, so they are found with no branch to mispredict."""
+    head, oldest, neighbours, unsettled = graph.marks[HEAD], graph.oldest, graph.neighbours[slot], graph.unsettled
+    for rank in range(graph.k):
+        unsettled[np.uint64(noted)] = neighbour = neighbours[rank]
+        noted += oldest[np.uint32(neighbour)] < head
+        prefetch(graph.k_distances, neighbour)
+    return noted
+
+
+@inner
+def _settle_noted(graph: Graph, noted: int) -> None:
+    head, oldest, unsettled, distinct = graph.marks[HEAD], graph.oldest, graph.unsettled, np.uint64(0)
+    for at in range(noted):
+        unsettled[distinct] = slot = np.uint32(unsettled[at])
+        distinct += np.uint64(oldest[slot] < head)
+        oldest[slot] = head  # So that it counts once.
+        prefetch_row(graph.neighbours, graph.distances, slot)
+    for at in range(distinct):
+        _mend(graph, unsettled[at])
 
 
 @inlined
 def settle_neighbours(graph: Graph, slot: int) -> None:
     """Settle the first k entries of a list."""
-    head, oldest, neighbours = graph.marks[HEAD], graph.oldest, graph.neighbours[slot]
-    for start in range(0, graph.k, 32):
-        unsettled = 0
-        for rank in range(min(32, graph.k - start)):  # Few are, so find them with no branch to mispredict.
-            unsettled |= (oldest[np.uint64(neighbours[np.uint64(start + rank)])] < head) << rank
-        while unsettled:
-            settle(graph, neighbours[start + trailing_zeros(unsettled)])
-            unsettled &= unsettled - 1
+    for neighbour in graph.neighbours[slot][: graph.k]:
+        prefetch_row(graph.neighbours, graph.distances, neighbour)
+    _settle_noted(graph, _note_unsettled(graph, slot, 0))
+
+
+@inlined
+def settle_two_steps(graph: Graph, slot: int) -> None:
+    """Those, and the first k entries of their lists."""
+    settle_neighbours(graph, slot)
+    noted = 0
+    for neighbour in graph.neighbours[slot][: graph.k]:
+        if noted + graph.k > len(graph.unsettled):
+            _settle_noted(graph, noted)
+            noted = 0
+        noted = _note_unsettled(graph, neighbour, noted)
+    _settle_noted(graph, noted)
 
 
 @inner
@@ -183,46 +226,59 @@ def settle_all(graph: Graph) -> None:
 @inner
 def measure_reached(graph: Graph, slot: int) -> int:
     """Leave in the scratch, with their distances, at least those members whose radius the slot is inside."""
-    head, tail = graph.marks[HEAD], graph.marks[TAIL]
-    if slot == tail and graph.reached[0] >= 0:
+    is_probe = slot == graph.marks[TAIL]
+    if is_probe and graph.reached[0] >= 0:
         return int(graph.reached[0])
-    rough = graph.scans[0 if slot == tail else 1][: tail - head]
-    if slot < tail:
-        survey(graph.space, slot, head, rough)
-    mark_within(graph.scratch.mask, rough, np.float32(-1.0), graph.gates[head:tail])
-    measured = measure_marked(graph.space, graph.scratch, slot, head, tail - head)
-    graph.reached[0] = measured if slot == tail else -1
-    return measured
+    picked, _ = sift(graph.space, graph.index, graph.scratch, _aim(graph, slot, True), 0, np.float32(-1.0))
+    measure(graph.space, graph.scratch, slot, picked)
+    graph.reached[0] = picked if is_probe else -1
+    return picked
 
 
 @inner
 def count_within(graph: Graph, slot: int, radius: float) -> int:
-    """The other members no further than this from the slot that was last searched for."""
-    head, tail, mask = graph.marks[HEAD], graph.marks[TAIL], graph.scratch.mask
-    rough, found = graph.scans[0 if slot == tail else 1][: tail - head], 0
-    inside, outside = surely_within(graph.space, slot, radius), reach(graph.space, slot, radius)
-    for at in range(len(rough)):
-        found += rough[at] < inside
-        mask[at] = (rough[at] >= inside) & (rough[at] <= outside)
-    for at in range(measure_marked(graph.space, graph.scratch, slot, head, len(rough))):
-        found += graph.scratch.picked[at] != slot and graph.scratch.gaps[at] <= radius
-    graph.reached[0] = -1
-    return found
+    """The other members no further than this from a slot."""
+    head, tail, space, found = graph.marks[HEAD], graph.marks[TAIL], graph.space, 0
+    field = aim(space, graph.scratch, slot, (head, head, tail), graph.gates[:0])
+    inside, outside = each(surely_within(space, slot, radius)), each(reach(space, slot, radius))
+    for start in range(head, tail, WIDTH):
+        rough, members = rough_from(space, graph.scratch, field, start), (1 << min(tail - start, WIDTH)) - 1
+        doubtful = at_most(inside, rough)
+        found += count_bits(members & ~doubtful)
+        doubtful &= members & at_most(rough, outside)
+        while doubtful:
+            found += distance(space, slot, start + trailing_zeros(doubtful)) <= radius
+            doubtful &= doubtful - 1
+    return int(found - (slot < tail and distance(space, slot, slot) <= radius))
 
 
 @inner
 def link_probe(graph: Graph) -> None:
     """Enter the probe in the lists that it belongs to. Call this after scoring, which may widen a radius."""
     head, tail = graph.marks[HEAD], graph.marks[TAIL]
+    picked, gaps, entered = graph.scratch.picked, graph.scratch.gaps, np.uint64(0)
     for at in range(measure_reached(graph, tail)):
-        slot, gap = graph.scratch.picked[at], graph.scratch.gaps[at]
-        if gap < graph.radii[slot]:
-            slots, distances, length = graph.neighbours[slot], graph.distances[slot], int(graph.lengths[slot])
-            if length == len(slots) and _oldest_of(slots) < head:
-                length = _drop_expired(slots, distances, length, head)
-            _set_length(graph, slot, insert(slots, distances, length, tail, gap))
-            if length == len(slots):
-                _set_radius(graph, slot, distances[-1])
+        slot, gap = picked[at], gaps[at]
+        picked[entered], gaps[entered] = slot, gap
+        entered += np.uint64(gap < graph.radii[np.uint64(slot)])
+    graph.reached[0] = -1
+    for slot in picked[:entered]:
+        prefetch_row(graph.neighbours, graph.distances, slot)
+        prefetch(graph.lengths, slot)
+    for at in range(entered):
+        slot, gap = np.int64(np.uint32(picked[at])), gaps[at]
+        slots, distances, length = graph.neighbours[slot], graph.distances[slot], int(graph.lengths[slot])
+        if length == len(slots):
+            length = drop_expired(slots, distances, length, head)
+        if gap < distances[-1]:
+            insert_latest(slots, distances, tail, gap)
+        # `oldest` may now be too low, which costs a needless mending once in a while.
+        graph.lengths[slot], graph.k_distances[slot] = min(length + 1, len(slots)), distances[graph.k - 1]
+        graph.changed[slot] = True
+        if distances[graph.k - 1] == 0.0:
+            graph.oldest[slot] = -1
+        if length == len(slots):
+            _set_radius(graph, slot, distances[-1])
 
 
 @inner
@@ -231,7 +287,8 @@ def remeasure(graph: Graph, shrink: float) -> None:
 
     Lists then hold within a radius that much smaller, which saves searching them all again. It may be UNCHANGED.
     """
-    head, tail = graph.marks[HEAD], graph.marks[TAIL]
+    head, tail, graph.ahead.marks[HELD] = graph.marks[HEAD], graph.marks[TAIL], 0
+    discard(graph.index)
     for slot in range(head, tail):
         roughen(graph.space, slot)
         if shrink != UNCHANGED:
@@ -246,5 +303,6 @@ def remeasure(graph: Graph, shrink: float) -> None:
                 gap = distance(graph.space, slot, neighbour) if neighbour >= head else np.inf
                 if gap < radius:
                     length = insert(slots, distances, length, neighbour, gap)
+            distances[length:].fill(np.inf)
             _set_length(graph, slot, length)
             _set_radius(graph, slot, radius)

@@ -85,11 +85,6 @@ def inner(function: F) -> F:
     return _compile(function, no_cpython_wrapper=True)
 
 
-def rough_arithmetic(function: F) -> F:
-    """An inlined kernel that may fuse a multiplication with an addition. For filters only: results vary by CPU."""
-    return _compile(function, forceinline=True, no_cpython_wrapper=True, fastmath={"contract"})
-
-
 def formula(function: F) -> F:
     """A kernel that is handed to other kernels through `as_argument`."""
     return _compile(function, no_cfunc_wrapper=False)

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.distances import EUCLIDEAN, FARTHEST, Space, roughen
+from aloof.engine.distances import EUCLIDEAN, FARTHEST, Space, rough_cells, roughen
 from aloof.engine.explanation import explain
+from aloof.engine.index import Index
 from aloof.engine.jit import inlined, inner, kernel
 from aloof.engine.records_reference import NEIGHBOURS, SAMPLE, SMALLEST_GROUP, choose, evenly
 from aloof.engine.records_threshold import threshold_of
 from aloof.engine.scaling import METHODS, Scaling, measure
 from aloof.engine.scorer import Ranks, ScorerState
-from aloof.engine.search import Scratch, nearest
+from aloof.engine.search import aim, nearest
+from aloof.engine.sieve import Scratch
 from aloof.engine.window import (
     HEAD,
     LEFT,
@@ -31,7 +33,7 @@ from aloof.engine.window import (
     offer,
     place,
 )
-from aloof.model.arrays import Bools, Floats, Floats32, Ints, Slots
+from aloof.model.arrays import Bools, Floats, Ints, Slots
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import Findings
 
@@ -54,17 +56,18 @@ class Model(NamedTuple):
     gaps: Floats
     """Two rows of scratch, one place a feature."""
     scratch: Scratch
-    scan: Floats32
+    index: Index
+    """Never built: the reference is small."""
     neighbours: Slots
     distances: Floats
 
     @classmethod
     def of(cls, columns: Floats, slots: Ints, origin: Floats, weights: Floats, residuals: Floats, k: int) -> "Model":
         size, axes = len(slots), len(weights)
-        points, rough = np.zeros((size + 1, axes)), np.zeros((axes + -axes % 4, size + 1), np.float32)
+        points, rough = np.zeros((size + 1, axes)), rough_cells(axes, size + 1)
         points[:size] = columns[:, slots].T
         space = Space(EUCLIDEAN, 2.0, EUCLIDEAN, points, weights, origin, rough, np.zeros(size + 1, np.float32))
-        buffers = Scratch.sized(size, k), np.empty(size, np.float32), np.empty(k, np.int32), np.empty(k)
+        buffers = Scratch.sized(size, axes, k), Index.sized(0, axes), np.empty(k, np.int32), np.empty(k)
         return cls(space, slots, np.zeros(size, np.bool_), residuals, np.empty((2, axes)), *buffers)
 
 
@@ -157,7 +160,8 @@ def _score(columns: Floats, model: Model, slot: int, row: int) -> float:
     for feature in range(len(point)):
         point[feature] = columns[feature, slot]
     roughen(space, row)
-    nearest(space, model.scratch, row, 0, model.scan, model.scan[:0], (model.neighbours, model.distances))
+    field = aim(space, model.scratch, row, (0, 0, len(model.slots)), space.slack[:0])
+    nearest(space, model.index, model.scratch, field, row, model.neighbours, model.distances)
     total, widest = 0.0, 0.0
     for distance in model.distances:
         total += distance

@@ -1,66 +1,36 @@
 """The exact nearest members of a slot. At equal distances the earlier point is the nearer."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numpy.typing import NDArray
 
-from aloof.engine.distances import Space, distance, own_distances, plain_distance, reach, survey
+from aloof.engine.distances import Space, call, distance, own_distances, plain_distance, reach
+from aloof.engine.index import Index
 from aloof.engine.jit import inlined, inner
-from aloof.engine.order import select
-from aloof.model.arrays import Flags, Floats, Floats32, Slots
+from aloof.engine.lanes import WIDTH, at_most, count_bits, each, load, store
+from aloof.engine.sieve import PILE, Field, Scratch, rough_from, sift
+from aloof.model.arrays import Floats, Floats32, Slots
 
 
-class Scratch(NamedTuple):
-    lanes: Floats32
-    mask: Flags
-    words: NDArray[np.uint64]
-    """The mask again, eight members at a time."""
-    picked: Slots
-    gaps: Floats
-
-    @classmethod
-    def sized(cls, capacity: int, wanted: int) -> "Scratch":
-        words = np.zeros(capacity // 8 + 8, np.uint64)
-        lanes = np.empty(max(128, 4 * wanted), np.float32)
-        return cls(lanes, words.view(np.uint8), words, np.empty(capacity, np.int32), np.empty(capacity))
-
-
-@inner
-def _fold_into_lanes(rough: Floats32, lanes: Floats32) -> None:
-    for lane in range(len(lanes)):
-        lanes[lane] = np.inf
-    # Floats that are not negative sort as their bits do, and minima of integers vectorise five times better.
-    bits, least = rough.view(np.int32), lanes.view(np.int32)
-    for start in range(0, len(bits), len(least)):
-        run = bits[start : start + len(least)]
-        for lane in range(len(run)):
-            least[lane] = min(least[lane], run[lane])
+@inlined
+def aim(space: Space, scratch: Scratch, slot: int, span: tuple[int, int, int], gates: Floats32) -> Field:
+    """Get ready to search from a slot. The span is the head, the first slot outside the index, and the tail."""
+    head, plain, tail = span
+    if space.own.scan:
+        call(space.own.scan, (space, slot, head, scratch.scan[head:tail]))
+        return Field(head, plain, tail, gates, scratch.scan, tail + WIDTH)
+    for axis in range(len(scratch.query)):
+        scratch.query[axis] = space.rough[axis, slot]
+    return Field(head, plain, tail, gates, scratch.scan, 0)
 
 
 @inner
-def measure_marked(space: Space, scratch: Scratch, slot: int, head: int, members: int) -> int:
-    """Put the masked members in `picked` and their exact distances from the slot in `gaps`, and count them."""
-    mask, words, picked, found = scratch.mask, scratch.words, scratch.picked, np.uint64(0)
-    for at in range(members, members + 32):
-        mask[at] = 0
-    for group in range((members + 31) // 32):
-        first = np.uint64(4 * group)
-        # Bit 8 b + w stands for byte b of word w.
-        bits = words[first] | words[first + np.uint64(1)] << np.uint64(1)
-        bits |= words[first + np.uint64(2)] << np.uint64(2) | words[first + np.uint64(3)] << np.uint64(3)
-        while bits:
-            bit = np.int64(trailing_zeros(bits))
-            picked[found] = head + 32 * group + 8 * (bit & 7) + (bit >> 3)
-            found += np.uint64(1)
-            bits &= bits - np.uint64(1)
+def measure(space: Space, scratch: Scratch, slot: int, picked: int) -> None:
+    """Put the exact distances to the picked members in `gaps`."""
     if space.own.exact:
-        own_distances(space, slot, picked[:found], scratch.gaps)
+        own_distances(space, slot, scratch.picked[:picked], scratch.gaps)
     else:
-        for at in range(found):  # A loop of its own, with no branch to mispredict, lets the loads overlap.
-            scratch.gaps[at] = plain_distance(space, slot, picked[at])
-    return np.int64(found)  # type: ignore[return-value]
+        for at in range(picked):  # A loop of its own, with no branch to mispredict, lets the loads overlap.
+            scratch.gaps[at] = plain_distance(space, slot, scratch.picked[at])
 
 
 @inlined
@@ -82,54 +52,61 @@ def insert(slots: Slots, distances: Floats, held: int, slot: int, gap: float) ->
 
 
 @inlined
-def _copies(space: Space, slot: int, head: int, rough: Floats32, slots: Slots, distances: Floats) -> bool:
+def _copies(space: Space, scratch: Scratch, field: Field, slot: int, slots: Slots, distances: Floats) -> bool:
     """Fill the list with the earliest exact copies, if there are enough. It keeps a pile cheap."""
     held = 0
-    for at in range(len(rough)):
-        if rough[at] == 0.0 and distance(space, slot, head + at) == 0.0:
-            slots[held], distances[held] = head + at, 0.0
-            held += 1
-            if held == len(slots):
-                return True
+    for start in range(field.head, field.tail, WIDTH):
+        bits = at_most(rough_from(space, scratch, field, start), each(0.0))
+        while bits:
+            other, bits = start + trailing_zeros(bits), bits & bits - 1
+            if other != slot and other < field.tail and distance(space, slot, other) == 0.0:
+                slots[held], distances[held] = other, 0.0
+                held += 1
+                if held == len(slots):
+                    return True
     return False
 
 
 @inlined
-def mark_within(mask: Flags, rough: Floats32, limit: np.float32, gates: Floats32) -> None:
-    """Mask the members within the limit or, if there are gates, within their own."""
-    if len(gates):
-        for at in range(len(rough)):
-            mask[at] = (rough[at] <= limit) | (rough[at] <= gates[at])
-    else:
-        for at in range(len(rough)):
-            mask[at] = rough[at] <= limit
+def _nearly_sort(scratch: Scratch, count: int) -> None:
+    """Put the measured members in `order` by counting, which has no branch to mispredict, as inserting each has."""
+    keys, bits, low = scratch.lanes, scratch.lanes.view(np.int32), np.int32(len(scratch.lanes) - 1)
+    store(keys, (count - 1) // WIDTH * WIDTH, each(np.inf))
+    for at in range(count):
+        bits[at] = np.float32(min(scratch.gaps[at], 1e38)).view(np.int32) & ~low | at  # So that no two are equal.
+    for at in range(count):
+        rank = -1
+        for start in range(0, count, WIDTH):
+            rank += count_bits(at_most(load(keys, start), each(keys[at])))
+        scratch.order[np.uint64(rank)] = at
 
 
 @inner
 def nearest(
-    space: Space, scratch: Scratch, slot: int, head: int, rough: Floats32, gates: Floats32, found: tuple[Slots, Floats]
+    space: Space, index: Index, scratch: Scratch, field: Field, slot: int, slots: Slots, distances: Floats
 ) -> tuple[int, int]:
-    """Fill a list with the nearest other members. `rough` has one place a member.
+    """Fill a list with the nearest other members.
 
     Returns the list's length, and how many members are left measured in the scratch. Those include all that are within
     their gates; -1 says that the scratch holds nothing of use.
     """
-    slots, distances = found
-    survey(space, slot, head, rough)
-    if slot - head < len(rough):
-        rough[slot - head] = np.inf
-    # Each lane's minimum is a different member, so the n-th least of them bounds the n-th nearest, with no heap.
-    _fold_into_lanes(rough, scratch.lanes)
-    limit = np.float32(select(scratch.lanes, len(slots) - 1) * 1.001)
-    if limit == 0.0 and _copies(space, slot, head, rough, slots, distances):
-        return len(slots), -1
+    wanted, limit = len(slots) + (slot < field.tail), np.float32(np.inf)
     while True:
-        mark_within(scratch.mask, rough, limit, gates)
-        held, measured = 0, measure_marked(space, scratch, slot, head, len(rough))
-        for at in range(measured):
+        picked, limit = sift(space, index, scratch, field, wanted, limit)
+        wanted = 0
+        if picked == PILE:
+            if _copies(space, scratch, field, slot, slots, distances):
+                return len(slots), -1
+            continue
+        measure(space, scratch, slot, picked)
+        held, is_sorted = 0, 0 < picked <= len(scratch.order)
+        if is_sorted:
+            _nearly_sort(scratch, picked)
+        for turn in range(picked):
+            at = np.uint64(scratch.order[turn] if is_sorted else turn)
             if scratch.picked[at] != slot:
                 held = insert(slots, distances, held, scratch.picked[at], scratch.gaps[at])
         needed = reach(space, slot, distances[-1]) if held == len(slots) else np.float32(np.inf)
         if needed <= limit:
-            return held, measured
+            return held, picked
         limit = needed  # A second round takes in what rounding, or a looser norm, kept out of the first.

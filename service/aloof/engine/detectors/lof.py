@@ -5,17 +5,16 @@ from typing import Literal
 import numpy as np
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, settle_neighbours, shared_among_copies
+from aloof.engine.graph import Graph, settle_two_steps, shared_among_copies
 from aloof.engine.jit import formula, inlined
 from aloof.engine.neighbours.formula import Aids, Formula
 
 
 @inlined
 def mean_reach(graph: Graph, slot: int) -> float:
-    settle_neighbours(graph, slot)
     neighbours, distances, total = graph.neighbours[slot], graph.distances[slot], 0.0
     for rank in range(graph.k):
-        total += max(distances[rank], graph.k_distances[np.uint64(neighbours[rank])])
+        total += max(distances[rank], graph.k_distances[np.uint32(neighbours[rank])])
     return total / graph.k
 
 
@@ -23,6 +22,7 @@ def mean_reach(graph: Graph, slot: int) -> float:
 def score(graph: Graph, aids: Aids, slot: int) -> float:
     if graph.distances[slot, graph.k - 1] == 0.0:
         return 1.0  # A point with k copies is exactly as dense as its neighbours.
+    settle_two_steps(graph, slot)
     reach, factor = mean_reach(graph, slot), 0.0
     for neighbour in graph.neighbours[slot][: graph.k]:
         factor += reach / mean_reach(graph, neighbour)

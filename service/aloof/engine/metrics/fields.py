@@ -8,12 +8,12 @@ from aloof.engine.distances import (
     EUCLIDEAN,
     FACTOR,
     FREQUENCY,
+    MANHATTAN,
     MINKOWSKI,
     PERIOD,
     ROUGH_LIMIT,
     Own,
     Space,
-    fold,
 )
 from aloof.engine.jit import formula, inlined
 from aloof.engine.scaling import turned
@@ -131,6 +131,9 @@ def scan_wrapped(space: Space, slot: int, head: int, out: Floats32) -> float:
         column, value = own.columns[field][head:], own.columns[field, slot]
         period, weight = own.table[PERIOD, field], space.weights[field]
         for at in range(len(out)):
-            gap = min(gap_between(column[at], value, period) * weight, ROUGH_LIMIT)
-            out[at] = fold(space.norm, out[at], np.float32(gap))
+            gap = np.float32(min(gap_between(column[at], value, period) * weight, ROUGH_LIMIT))
+            if space.norm == EUCLIDEAN:
+                out[at] += gap * gap
+            else:
+                out[at] = out[at] + gap if space.norm == MANHATTAN else max(out[at], gap)
     return 0.0

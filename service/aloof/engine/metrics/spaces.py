@@ -21,6 +21,7 @@ from aloof.engine.distances import (
     Own,
     Space,
     metric_and_norm,
+    rough_cells,
 )
 from aloof.engine.jit import COMPILING, as_argument
 from aloof.engine.metrics import blame, fields, plugins, sphere
@@ -50,7 +51,7 @@ def scaling_for(metric: str, features: FeaturesConfig, window: Window, factors: 
 
 
 def plain_space(metric: int, p: float, norm: int, weights: Floats, capacity: int) -> Space:
-    points, rough = np.zeros((capacity, axes := len(weights))), np.zeros((axes + -axes % 4, capacity), np.float32)
+    points, rough = np.zeros((capacity, axes := len(weights))), rough_cells(axes, capacity)
     return Space(metric, p, norm, points, weights, np.zeros(axes), rough, np.zeros(capacity, np.float32))
 
 
@@ -79,7 +80,7 @@ def space_for(
                 table[[AXIS, PERIOD], names.index(found)] = axis, 360 * (axis == sphere.LONGITUDE)
         space = space._replace(points=np.zeros((slots, max(3, features))))
         return space._replace(own=_with_kernels(own, space, sphere.arc, None, sphere.to_vectors))
-    space = space._replace(origin=np.empty(0), rough=np.zeros((features * (metric == FREQUENCY), slots), np.float32))
+    space = space._replace(origin=np.empty(0), rough=rough_cells(features * (metric == FREQUENCY), slots))
     if metric == PLUGIN:
         own = own._replace(plugin=plugins.plugin_named(name).address)
         return space._replace(own=_with_kernels(own, space, plugins.by_plugin, plugins.scan_by_plugin))

@@ -7,7 +7,11 @@ import numpy as np
 
 from aloof.engine.distances import AXIS, BY_EQUALITY, COSINE, EUCLIDEAN, HAVERSINE, Space
 from aloof.engine.graph import Graph
+from aloof.engine.index import Index
 from aloof.engine.jit import as_argument
+from aloof.engine.lanes import WIDTH
+from aloof.engine.lists import row_length, rows, slid_rows
+from aloof.engine.lookahead import HELD, Lookahead
 from aloof.engine.metrics.plugins import plugin_named
 from aloof.engine.metrics.spaces import plain_space, scaling_for, space_for, tally_for
 from aloof.engine.neighbours import kernels
@@ -16,14 +20,14 @@ from aloof.engine.neighbours.subspace import Turning
 from aloof.engine.projection import STEADY, random_matrix
 from aloof.engine.scaling import Scaling
 from aloof.engine.scorer import Ranks, ScorerState
-from aloof.engine.search import Scratch
+from aloof.engine.sieve import Scratch
 from aloof.engine.threshold import CALIBRATION, REMEMBERED, Threshold
 from aloof.engine.window import Points, Window, slid
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import Findings
 
-_BY_LIST = ("neighbours", "distances", "lengths", "radii", "gates", "oldest", "k_distances", "changed")
+_BY_LIST = ("lengths", "radii", "oldest", "k_distances", "changed")
 
 
 class NeighbourScorer:
@@ -109,9 +113,9 @@ class NeighbourScorer:
 
     def slide(self, head: int, tail: int) -> None:
         graph, aids, capacity = self._graph, self._aids, self._window.capacity
-        move, space = (head, tail, capacity), graph.space
+        move, padded, space = (head, tail, capacity), (head, tail, capacity + WIDTH), graph.space
         space = space._replace(
-            points=slid(space.points, *move), rough=slid(space.rough, *move, axis=1), slack=slid(space.slack, *move)
+            points=slid(space.points, *move), rough=slid(space.rough, *padded, axis=1), slack=slid(space.slack, *move)
         )
         if (own := space.own).exact:
             tally = tally_for(capacity, own.tally[:2]) if len(own.tally) else own.tally
@@ -121,13 +125,16 @@ class NeighbourScorer:
         aids = aids._replace(whole=whole)
         if graph.linked:
             graph = graph._replace(**{name: slid(getattr(graph, name), *move) for name in _BY_LIST})
+            lists = {name: slid_rows(getattr(graph, name), *move) for name in ("neighbours", "distances")}
+            graph = graph._replace(gates=slid(graph.gates, *padded), **lists)
             graph.neighbours[: tail - head] -= head
             graph.oldest[: tail - head] -= head
         if len(aids.notes):
             aids = aids._replace(notes=slid(aids.notes, *move), by_slot=np.full(capacity, np.nan))
-        if graph.scans.shape[1] != capacity:
-            scratch = Scratch.sized(capacity, graph.neighbours.shape[1])
-            graph = graph._replace(scratch=scratch, scans=np.empty((2, capacity), np.float32))
+        graph.index.slide(head)
+        graph.ahead.marks[HELD] = 0
+        if len(graph.scratch.picked) != capacity + 1:
+            graph = graph._replace(**_for_searching(space, whole, capacity, graph.neighbours.shape[1]))
             self._scratch = np.empty(max(capacity, REMEMBERED))
         self._graph, self._aids = graph, aids
 
@@ -137,30 +144,39 @@ def threshold_for(formula: Formula, space: Space, features: int, fixed: float | 
     return Threshold.untrained(fixed, floor)._replace(trims=not space.own.table[BY_EQUALITY].any())
 
 
+def _for_searching(space: Space, whole: Space, capacity: int, wanted: int) -> dict[str, Any]:
+    axes = 0 if space.own.scan else len(space.rough)
+    are_values_coordinates = space is whole and space.metric < COSINE
+    return {
+        "scratch": Scratch.sized(capacity, axes, wanted),
+        "index": Index.sized(capacity, axes),
+        "ahead": Lookahead.sized(capacity, axes * are_values_coordinates),
+    }
+
+
 def _empty(formula: Formula, space: Space, window: Window, scaling: Scaling) -> tuple[Graph, Aids]:
     whole, weights, capacity, k = space, space.weights, window.capacity, formula.candidates or formula.k
     if formula.dimensions:
         origin = whole.origin if whole.metric == COSINE else scaling.centres
         whole = whole._replace(points=np.zeros((capacity, len(weights))), origin=origin)
         space = plain_space(EUCLIDEAN, 2.0, EUCLIDEAN, np.ones(formula.dimensions), capacity)
-    # More to spare makes each list dearer to keep; fewer makes expiry leave it short more often.
-    lists, length = (capacity, k + max(4, 4 * k // 5)) if formula.linked else (1, k)
+    lists, length = (capacity, row_length(k)) if formula.linked else (1, k)
     graph = Graph(
         k=k,
         linked=formula.linked,
         marks=window.members.marks,
         space=space,
-        scratch=Scratch.sized(capacity, length),
-        neighbours=np.zeros((lists, length), np.int32),
-        distances=np.zeros((lists, length)),
+        **_for_searching(space, whole, capacity, length),
+        neighbours=rows(lists, length, np.int32),
+        distances=rows(lists, length, np.float64),
         lengths=np.zeros(lists, np.int32),
         radii=np.zeros(lists),
-        gates=np.zeros(lists, np.float32),
+        gates=np.zeros(lists + WIDTH, np.float32),
         oldest=np.zeros(lists, np.int32),
         k_distances=np.zeros(lists),
         changed=np.ones(lists, np.uint8),
         distinct=np.zeros((capacity, 3), np.int32),
-        scans=np.empty((2, capacity), np.float32),
+        unsettled=np.empty(16 * k, np.int32),
         reached=np.array([-1]),
     )
     projection = random_matrix(len(weights), formula.dimensions).copy() if formula.dimensions else np.empty((0, 0))
