@@ -59,7 +59,7 @@ def run(detector, points, size=SIZE, **settings):
             found.append(stream.score(some[:20], seconds[:1].repeat(20) - 1))
         for part in stream.verdicts(some, seconds):
             found += [part.findings.score, part.findings.severity, part.findings.neighbour_seqs]
-        was_used |= graph_of(stream).index.marks[index.TOP] >= 0
+        was_used |= graph_of(stream).tree.marks[index.TOP] >= 0
     return [*found, stream.ranking().scores], was_used
 
 
@@ -104,7 +104,7 @@ def test_a_tree_of_three_levels_matches_the_definition():
     points = np.random.default_rng(3).normal(size=(50_000, 2)) ** 3
     stream = Stream.textbook({"name": "lof", "k": 5}, 40_000)
     scores = stream.ingest(points)
-    assert graph_of(stream).index.marks[index.TOP] == 2
+    assert graph_of(stream).tree.marks[index.TOP] == 2
 
     def neighbourhood(window, point, own=None):
         gaps = naive.distances(point[None], window)[0]
@@ -125,6 +125,6 @@ def test_where_a_tree_cannot_help_it_is_dropped_and_points_are_scanned_together(
     points[::97, 3] = np.nan
     stream = Stream.textbook({"name": "lof", "k": 5}, SIZE)
     stream.ingest(points)
-    assert graph_of(stream).index.marks[index.DEBT] < 0
+    assert graph_of(stream).tree.marks[index.DEBT] < 0
     assert graph_of(stream).ahead.marks[lookahead.UNTIL] > 0
     assert_as_without_an_index(monkeypatch, {"name": "lof", "k": 5}, points, scale="auto")

@@ -1,8 +1,8 @@
 """What the index knows of a run of leaves, and how a point is weighed against WIDTH such runs at once.
 
-A box bounds its members' coordinates, and their gates. The widest gate alone rules out little, since gates widen towards
-the edge of a cluster, where boxes are large. So under the Euclidean norm a box also holds a plane that lies above all its
-gates, and the least of a squared distance less a plane is as easy to find.
+A box bounds its members' coordinates, and their gates. The widest gate alone rules out little, since gates widen
+towards the edge of a cluster, where boxes are large. So under the Euclidean norm a box also holds a plane that lies
+above all its gates, and the least of a squared distance less a plane is as easy to find.
 
 A group has a row of WIDTH for each of its children's LOW, HIGH and SLOPE on each axis, and then for GATE and HEIGHT.
 """

@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from aloof.engine.distances import GOWER, Space, distance, reach, roughen, surely_within
+from aloof.engine.distances import GOWER, Space, call, distance, reach, roughen, surely_within
 from aloof.engine.index import Index, discard, upkeep, widen
-from aloof.engine.jit import inlined, inner
+from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.lanes import WIDTH, at_most, count_bits, each, prefetch
 from aloof.engine.lists import drop_expired, insert_latest, prefetch_row
 from aloof.engine.lookahead import HELD, UNTIL, Lookahead, foreseen
 from aloof.engine.scaling import UNCHANGED
-from aloof.engine.search import aim, insert, measure, nearest
-from aloof.engine.sieve import Field, Scratch, rough_from, sift
+from aloof.engine.search import aim, insert, nearest
+from aloof.engine.sieve import Field, Scratch, rough_from
 from aloof.engine.window import HEAD, TAIL
 from aloof.model.arrays import Flags, Floats, Floats32, Ints, Slots
 
@@ -51,10 +51,12 @@ class Graph(NamedTuple):
     Then, for any of the pile: a member that it outlasts, or -1."""
     unsettled: Slots
     """Scratch."""
-    index: Index
+    tree: Index
     ahead: Lookahead
     reached: Ints
     """One number: how many members the probe's search left measured in the scratch, or -1 once those are stale."""
+    look_around: int = 0
+    """The address of that kernel."""
 
 
 @inlined
@@ -100,30 +102,34 @@ def _set_radius(graph: Graph, slot: int, radius: float) -> None:
     graph.gates[slot] = reach(graph.space, slot, radius) if radius > 0.0 else -1.0
 
 
-@inlined
-def _aim(graph: Graph, slot: int, with_gates: bool) -> Field:
-    head, tail, gates = graph.marks[HEAD], graph.marks[TAIL], graph.gates[: len(graph.gates) * graph.linked]
-    plain = upkeep(graph.index, graph.space.rough, gates, head, tail, graph.scratch.gaps)
-    return aim(graph.space, graph.scratch, slot, (head, plain, tail), gates[: len(gates) * with_gates])
+@formula
+def look_around(graph: Graph, slot: int, for_list: int) -> float:
+    """Make the slot's list afresh, or else only measure the members whose gates it is inside. Returns their number.
 
-
-@inner
-def search(graph: Graph, slot: int) -> None:
-    """Make the slot's list afresh."""
-    is_probe, row = slot == graph.marks[TAIL], row_of(graph, slot)
-    slots, distances, field = graph.neighbours[row], graph.distances[row], _aim(graph, slot, is_probe)
-    early = foreseen(graph.ahead, graph.scratch.query) if is_probe else -1
+    It is called by its address, or every kernel that may need it would compile it all again.
+    """
+    head, tail, space, scratch = graph.marks[HEAD], graph.marks[TAIL], graph.space, graph.scratch
+    gates, row = graph.gates[: len(graph.gates) * graph.linked], row_of(graph, slot)
+    plain = upkeep(graph.tree, space.rough, gates, head, tail, scratch.gaps)
+    field = aim(space, scratch, slot, (head, plain, tail), gates[: 0 if for_list and slot < tail else len(gates)])
+    early = foreseen(graph.ahead, scratch.query) if for_list and slot == tail else -1
     if early >= 0:
-        field = Field(
-            field.head, field.plain, field.tail, field.gates, graph.ahead.scans[early], graph.ahead.marks[UNTIL]
-        )
-    length, measured = nearest(graph.space, graph.index, graph.scratch, field, slot, slots, distances)
-    graph.reached[0] = measured if is_probe else -1
-    if graph.linked:
+        field = Field(head, plain, tail, field.gates, graph.ahead.scans[early], graph.ahead.marks[UNTIL])
+    slots, distances = graph.neighbours[row][: graph.neighbours.shape[1] * for_list], graph.distances[row]
+    length, measured = nearest(space, graph.tree, scratch, field, slot, slots, distances[: len(slots)])
+    graph.reached[0] = measured if slot == tail else -1
+    if for_list and graph.linked:
         distances[length:].fill(np.inf)
         _set_length(graph, slot, length)
         _set_radius(graph, slot, distances[-1] if length == len(slots) else np.inf)
-        widen(graph.index, len(graph.scratch.query), slot, graph.gates[slot])
+        widen(graph.tree, len(scratch.query), slot, graph.gates[slot])
+    return float(measured)
+
+
+@inlined
+def search(graph: Graph, slot: int) -> None:
+    """Make the slot's list afresh."""
+    call(graph.look_around, (graph, slot, np.int64(1)))
 
 
 @inner
@@ -180,9 +186,9 @@ def _note_unsettled(graph: Graph, slot: int, noted: int) -> int:
 def _settle_noted(graph: Graph, noted: int) -> None:
     head, oldest, unsettled, distinct = graph.marks[HEAD], graph.oldest, graph.unsettled, np.uint64(0)
     for at in range(noted):
-        unsettled[distinct] = slot = np.uint32(unsettled[at])
-        distinct += np.uint64(oldest[slot] < head)
-        oldest[slot] = head  # So that it counts once.
+        unsettled[distinct] = slot = unsettled[at]
+        distinct += np.uint64(oldest[np.uint32(slot)] < head)
+        oldest[np.uint32(slot)] = head  # So that it counts once.
         prefetch_row(graph.neighbours, graph.distances, slot)
     for at in range(distinct):
         _mend(graph, unsettled[at])
@@ -226,13 +232,9 @@ def settle_all(graph: Graph) -> None:
 @inner
 def measure_reached(graph: Graph, slot: int) -> int:
     """Leave in the scratch, with their distances, at least those members whose radius the slot is inside."""
-    is_probe = slot == graph.marks[TAIL]
-    if is_probe and graph.reached[0] >= 0:
+    if slot == graph.marks[TAIL] and graph.reached[0] >= 0:
         return int(graph.reached[0])
-    picked, _ = sift(graph.space, graph.index, graph.scratch, _aim(graph, slot, True), 0, np.float32(-1.0))
-    measure(graph.space, graph.scratch, slot, picked)
-    graph.reached[0] = picked if is_probe else -1
-    return picked
+    return int(call(graph.look_around, (graph, slot, np.int64(0))))
 
 
 @inner
@@ -266,7 +268,7 @@ def link_probe(graph: Graph) -> None:
         prefetch_row(graph.neighbours, graph.distances, slot)
         prefetch(graph.lengths, slot)
     for at in range(entered):
-        slot, gap = np.int64(np.uint32(picked[at])), gaps[at]
+        slot, gap = int(np.uint32(picked[at])), gaps[at]
         slots, distances, length = graph.neighbours[slot], graph.distances[slot], int(graph.lengths[slot])
         if length == len(slots):
             length = drop_expired(slots, distances, length, head)
@@ -288,7 +290,7 @@ def remeasure(graph: Graph, shrink: float) -> None:
     Lists then hold within a radius that much smaller, which saves searching them all again. It may be UNCHANGED.
     """
     head, tail, graph.ahead.marks[HELD] = graph.marks[HEAD], graph.marks[TAIL], 0
-    discard(graph.index)
+    discard(graph.tree)
     for slot in range(head, tail):
         roughen(graph.space, slot)
         if shrink != UNCHANGED:

@@ -1,7 +1,7 @@
 """A tree of boxes over the members' rough coordinates, which lets a search pass over most of them.
 
-It is built at once over all members, by halving them along their widest axis, down to leaves of WIDTH. Each WIDTH leaves
-make a group, and so on upwards, so that one step of a search weighs WIDTH boxes. Members that come later are scanned
+It is built at once over all members, by halving them along their widest axis, down to leaves of WIDTH. Each WIDTH
+leaves make a group, and so on upwards, so that one step of a search weighs WIDTH boxes. Later members are scanned
 plainly, until that has cost as much as a new tree. A box also bounds the gates inside it, which is how a new point
 finds the lists that it enters. The tree is only a filter: no score depends on its shape, and it is never stored.
 """
@@ -75,6 +75,11 @@ def _price(members: int, axes: int) -> int:
 
 
 @inlined
+def is_ruled_out(index: Index) -> bool:
+    return bool(index.marks[DEBT] < 0 or not len(index.members))
+
+
+@inlined
 def discard(index: Index) -> None:
     """The coordinates have changed. A tree that was of use comes back after a few searches."""
     marks = index.marks
@@ -88,7 +93,7 @@ def widen(index: Index, axes: int, slot: int, gate: np.float32) -> None:
     """Gates that narrow are left as they are: that only lets a few more members through."""
     marks = index.marks
     if marks[TOP] >= 0 and slot < marks[END]:
-        child = np.int64(index.places[slot - marks[FIRST]])
+        child = int(index.places[slot - marks[FIRST]])
         member = index.leaves[_cell_of(axes, child, 0) :]
         member[axes * WIDTH] = gate
         for level in range(marks[TOP] + 1):
@@ -130,7 +135,7 @@ def _build(index: Index, rough: Floats32, gates: Floats32, head: int, tail: int,
     # Each run is halved until its first leaf stands alone. `places` notes where the other halves end.
     index.places[0] = members
     for start in range(0, members, WIDTH):
-        stop = np.int64(index.places[start])
+        stop = int(index.places[start])
         while stop - start > WIDTH:
             middle = start + _halve(rough, head, keys[start:stop])
             index.places[middle], stop = stop, middle

@@ -99,6 +99,13 @@ def as_argument(function: Any, *examples: object) -> Any:
     return _pointer(function)
 
 
+def address_of(function: Any, *examples: object) -> Any:
+    """For `call_at`. 0 for None."""
+    if function is None:
+        return 0
+    return as_argument(function, *examples).address if COMPILING else function
+
+
 @cache
 def _pointer(function: Any) -> Any:
     pointer: Any = CompileResultWAP(function.overloads[function.signatures[0]])

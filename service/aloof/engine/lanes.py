@@ -4,16 +4,16 @@ Nothing checks bounds: an array that is loaded from or stored to needs WIDTH pla
 """
 
 from collections.abc import Callable
-from typing import Any, NewType
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 WIDTH = 32
-Lanes = NewType("Lanes", object)
+Lanes: TypeAlias = Any
 
 _INT, _VECTOR = ir.IntType(32), ir.VectorType(ir.FloatType(), WIDTH)
 
@@ -30,6 +30,11 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 _LANES = _LanesType()
+
+
+def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
+    made: Callable[..., Any] = extending.intrinsic(define)
+    return made
 
 
 def instruction(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:

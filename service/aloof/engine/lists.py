@@ -10,10 +10,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros
-from numba.extending import intrinsic
 
 from aloof.engine.jit import inlined
-from aloof.engine.lanes import call_llvm, count_bits, instruction, prefetch
+from aloof.engine.lanes import call_llvm, count_bits, instruction, intrinsic, prefetch
 from aloof.model.arrays import Floats, Slots
 
 STEP = 8

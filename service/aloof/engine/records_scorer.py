@@ -56,7 +56,7 @@ class Model(NamedTuple):
     gaps: Floats
     """Two rows of scratch, one place a feature."""
     scratch: Scratch
-    index: Index
+    tree: Index
     """Never built: the reference is small."""
     neighbours: Slots
     distances: Floats
@@ -161,7 +161,7 @@ def _score(columns: Floats, model: Model, slot: int, row: int) -> float:
         point[feature] = columns[feature, slot]
     roughen(space, row)
     field = aim(space, model.scratch, row, (0, 0, len(model.slots)), space.slack[:0])
-    nearest(space, model.index, model.scratch, field, row, model.neighbours, model.distances)
+    nearest(space, model.tree, model.scratch, field, row, model.neighbours, model.distances)
     total, widest = 0.0, 0.0
     for distance in model.distances:
         total += distance

@@ -85,12 +85,12 @@ def _nearly_sort(scratch: Scratch, count: int) -> None:
 def nearest(
     space: Space, index: Index, scratch: Scratch, field: Field, slot: int, slots: Slots, distances: Floats
 ) -> tuple[int, int]:
-    """Fill a list with the nearest other members.
+    """Fill a list, which may have no places, with the nearest other members.
 
     Returns the list's length, and how many members are left measured in the scratch. Those include all that are within
     their gates; -1 says that the scratch holds nothing of use.
     """
-    wanted, limit = len(slots) + (slot < field.tail), np.float32(np.inf)
+    wanted, limit = (len(slots) + (slot < field.tail), np.float32(np.inf)) if len(slots) else (0, np.float32(-1))
     while True:
         picked, limit = sift(space, index, scratch, field, wanted, limit)
         wanted = 0
@@ -99,6 +99,8 @@ def nearest(
                 return len(slots), -1
             continue
         measure(space, scratch, slot, picked)
+        if not len(slots):
+            return 0, picked
         held, is_sorted = 0, 0 < picked <= len(scratch.order)
         if is_sorted:
             _nearly_sort(scratch, picked)

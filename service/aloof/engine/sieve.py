@@ -212,6 +212,7 @@ def _pick(space: Space, index: Index, scratch: Scratch, field: Field, kept: int,
             lane, bits = trailing_zeros(bits), bits & bits - 1
             slot = block + lane if block >= 0 else index.members[np.uint64(~block * WIDTH + lane)] + index.marks[FIRST]
             prefetch(space.points, slot * space.points.shape[1])
+            prefetch(space.points, (slot + 1) * space.points.shape[1] - 1)
             scratch.picked[np.uint64(found)] = slot
             found += (slot >= field.head) & (slot < field.tail)
     return found

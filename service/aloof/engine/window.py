@@ -32,6 +32,8 @@ SKIPS = 6  # The rows of `Members.skips` in use.
 PROBE_SEQ, PROBE_TIME = 7, 8
 
 LEARN_ALL, LEARN_INLIERS, LEARN_NONE = range(3)
+LARGE = 2**16
+"""From here a window gets all its slots, which take no memory until used. Growing would need the old and the new."""
 NO_TIME = -(2**62)
 FUTURE = DAY  # Further ahead than any time zone.
 
@@ -117,7 +119,8 @@ def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
 
 def most_slots(size: int, batch: int = 1) -> int:
     """There may be very many small windows that get a point at a time. They are cheap to slide."""
-    return size + max(size // 8 if size > 4096 else size // 64, 2048 if 32 <= batch <= 2048 else 0) + 64
+    spare = max(min(size // 8, LARGE // 4), size // 32) if size > 4096 else size // 64
+    return size + max(spare, 2048 if 32 <= batch <= 2048 else 0) + 64
 
 
 class Window:
@@ -166,7 +169,8 @@ class Window:
     def slide(self, batch: int = 1) -> None:
         """Make room. Memory follows the members, and the spare slots spread a slide's cost over many points."""
         members, span = self.members, self.span
-        move = span.start, span.stop, min(2 * len(self) + 64, most_slots(members.size, batch))
+        most = most_slots(members.size, batch)
+        move = span.start, span.stop, most if len(self) > LARGE else min(2 * len(self) + 64, most)
         skips = self._skips_in_use()
         used = skips.stop - skips.start
         self.members = members._replace(

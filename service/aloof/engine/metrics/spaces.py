@@ -23,7 +23,7 @@ from aloof.engine.distances import (
     metric_and_norm,
     rough_cells,
 )
-from aloof.engine.jit import COMPILING, as_argument
+from aloof.engine.jit import address_of
 from aloof.engine.metrics import blame, fields, plugins, sphere
 from aloof.engine.scaling import METHODS, Scaling
 from aloof.engine.window import Window
@@ -97,14 +97,8 @@ def space_for(
 def _with_kernels(own: Own, space: Space, exact: Any, scan: Any, embed: Any = None) -> Own:
     floats, slots = np.empty(0), np.empty(0, np.int32)
     return own._replace(
-        exact=_address(exact, own, floats, floats, floats),
-        scan=_address(scan, space, 0, 0, space.slack),
-        embed=_address(embed, space, own.tally, 0, 0),
-        amend=_address(blame.amend, own, floats, 0, slots, Findings.blank(2, 2), 0),
+        exact=address_of(exact, own, floats, floats, floats),
+        scan=address_of(scan, space, 0, 0, space.slack),
+        embed=address_of(embed, space, own.tally, 0, 0),
+        amend=address_of(blame.amend, own, floats, 0, slots, Findings.blank(2, 2), 0),
     )
-
-
-def _address(function: Any, *examples: object) -> Any:
-    if function is None:
-        return 0
-    return as_argument(function, *examples).address if COMPILING else function

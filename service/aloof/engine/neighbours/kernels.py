@@ -7,7 +7,7 @@ import numpy as np
 from aloof.engine.distances import COSINE, GOWER, PLUGIN, call, dimensions, roughen, to_direction
 from aloof.engine.explanation import explain, explain_from
 from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, row_of, search, settle
-from aloof.engine.index import TOP
+from aloof.engine.index import is_ruled_out
 from aloof.engine.jit import direct, inlined, inner, kernel
 from aloof.engine.lookahead import look_ahead
 from aloof.engine.neighbours.formula import Aids, Score
@@ -181,7 +181,7 @@ def run(
                 call(own.embed, (graph.space, members.marks, probe, probe + 1))
             roughen(graph.space, probe)
             if not rules.sample:
-                if graph.index.marks[TOP] < 0 and len(graph.ahead.scans):
+                if len(graph.ahead.scans) and is_ruled_out(graph.tree):
                     look_ahead(graph.ahead, graph.space, points.values[row:], members.marks[HEAD], probe)
                 search(graph, probe)
             if count(members) >= rules.least_members:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from aloof.engine.distances import AXIS, BY_EQUALITY, COSINE, EUCLIDEAN, HAVERSINE, Space
-from aloof.engine.graph import Graph
+from aloof.engine.graph import Graph, look_around
 from aloof.engine.index import Index
-from aloof.engine.jit import as_argument
+from aloof.engine.jit import address_of, as_argument
 from aloof.engine.lanes import WIDTH
 from aloof.engine.lists import row_length, rows, slid_rows
 from aloof.engine.lookahead import HELD, Lookahead
@@ -125,13 +125,15 @@ class NeighbourScorer:
         aids = aids._replace(whole=whole)
         if graph.linked:
             graph = graph._replace(**{name: slid(getattr(graph, name), *move) for name in _BY_LIST})
-            lists = {name: slid_rows(getattr(graph, name), *move) for name in ("neighbours", "distances")}
+            lists: dict[str, Any] = {
+                name: slid_rows(getattr(graph, name), *move) for name in ("neighbours", "distances")
+            }
             graph = graph._replace(gates=slid(graph.gates, *padded), **lists)
             graph.neighbours[: tail - head] -= head
             graph.oldest[: tail - head] -= head
         if len(aids.notes):
             aids = aids._replace(notes=slid(aids.notes, *move), by_slot=np.full(capacity, np.nan))
-        graph.index.slide(head)
+        graph.tree.slide(head)
         graph.ahead.marks[HELD] = 0
         if len(graph.scratch.picked) != capacity + 1:
             graph = graph._replace(**_for_searching(space, whole, capacity, graph.neighbours.shape[1]))
@@ -149,7 +151,7 @@ def _for_searching(space: Space, whole: Space, capacity: int, wanted: int) -> di
     are_values_coordinates = space is whole and space.metric < COSINE
     return {
         "scratch": Scratch.sized(capacity, axes, wanted),
-        "index": Index.sized(capacity, axes),
+        "tree": Index.sized(capacity, axes),
         "ahead": Lookahead.sized(capacity, axes * are_values_coordinates),
     }
 
@@ -179,6 +181,7 @@ def _empty(formula: Formula, space: Space, window: Window, scaling: Scaling) -> 
         unsettled=np.empty(16 * k, np.int32),
         reached=np.array([-1]),
     )
+    graph = graph._replace(look_around=address_of(look_around, graph, 0, 0))
     projection = random_matrix(len(weights), formula.dimensions).copy() if formula.dimensions else np.empty((0, 0))
     noted = capacity if formula.notes else 0
     return graph, Aids(
