@@ -1,6 +1,7 @@
 """Keys, staging and the relay."""
 
 import asyncio
+import random
 
 import pytest
 from redis.crc import key_slot
@@ -9,7 +10,7 @@ from aloof.model.errors import Unavailable
 from aloof.store.base import TRAIL_ENTRIES, Checkpoint, Diverged, Outcome, Retention, Trail
 from aloof.store.redis import keys, scripts
 from aloof.store.redis.link import Link
-from tests.store.helpers import START, add, add_many, busy_round, emit, numbered, numbers_after, opened
+from tests.store.helpers import START, add, add_many, busy_round, draft, emit, numbered, numbers_after, opened
 
 pytestmark = pytest.mark.anyio
 
@@ -230,3 +231,51 @@ async def test_an_event_cursor_outlives_a_flush(redis_url, admin):
         admin.flushall()
         await emit(store, "a", range(5))
         assert (await numbers_after(store, reader), (await store.events(reader, None, 9)).missed) == ([2, 3, 4], 2)
+
+
+def large(parts: float) -> bytes:
+    return random.Random(parts).randbytes(int(parts * scripts.CALL_BYTES))
+
+
+@pytest.mark.parametrize("parts", [1, 2, 2.5])
+async def test_large_values_are_kept_in_parts_which_go_with_them(store, admin, parts):
+    blobs, content = keys.partition_key(keys.partition_of("a"), "blobs:a"), large(parts)
+    first = await add(store, "a", body=content)
+    await store.commit("a", [Outcome(first, checkpoint=Checkpoint(b"", {"x": content}))], b"")
+    assert max(map(len, admin.hvals(blobs))) == scripts.CALL_BYTES
+    second = await add(store, "a", first, content[::-1])
+    assert [entry.body for entry in (await store.read("a", START)).entries] == [content, content[::-1]]
+    assert await store.fetch("a", ["x", "y", "x"]) == [content, None, content]
+    await store.commit("a", [Outcome(second, checkpoint=Checkpoint(b"", drop=["x"]))], b"")
+    assert [entry.body for entry in (await store.read("a", first)).entries] == [content[::-1]]
+    await store.set_aside("a", await add(store, "a", second, content))
+    assert admin.lrange(keys.partition_key(keys.partition_of("a"), "aside:a"), 0, -1) == [content]
+    [aside] = (await store.load("a")).tail.entries
+    await store.commit("a", [Outcome(aside.cursor, checkpoint=Checkpoint(b""))], b"")
+    assert not [key for key in stored_keys(admin) if "blobs" in key or "staged" in key]
+
+
+@pytest.mark.parametrize("mishap", ["repeated key", "failure", "lost part", "death"])
+async def test_a_large_body_that_is_not_appended_leaves_nothing(store, admin, before, mishap):
+    async def lose_a_part():
+        admin.hdel(blobs, max(admin.hkeys(blobs)))
+
+    blobs, cursor = keys.partition_key(keys.partition_of("a"), "blobs:a"), await add(store, "a", key="aa")
+    appending = store.append("a", cursor, draft(large(2.5), key="aa" if mishap == "repeated key" else None))
+    if mishap == "repeated key":
+        assert (await appending).receipt
+    else:
+        before(scripts.APPEND, lose_a_part if mishap == "lost part" else die)
+        before(scripts.ABANDON, die if mishap == "death" else None)
+        with pytest.raises(Diverged if mishap == "lost part" else Unavailable):
+            await appending
+    assert (await store.read("a", cursor)).entries == []
+    if mishap == "death":
+        assert await store.delete("a")
+    assert not [key for key in stored_keys(admin) if "blobs" in key or "staged" in key]
+
+
+async def test_a_large_append_may_be_repeated(store):
+    repeated = draft(large(2))
+    assert [(await store.append("a", START, repeated)).position for _ in range(2)] == [1, 1]
+    assert [entry.body for entry in (await store.read("a", START)).entries] == [repeated.body]

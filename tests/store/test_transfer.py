@@ -49,7 +49,7 @@ async def fill(store):
         checkpoint = Checkpoint(b"state", {"big": bytes(3 * 2**20), "empty": b""})
         events, notes = [Event(log, "aloof.incident.opened", b"1")], {"n": b"note", "é": b""}
         await store.commit(log, [Outcome(cursor, events, ("aa", b"r"), checkpoint, notes, 1_700_000_000_123_457)], b"s")
-        cursor = await add(store, log, cursor, b"tried", "bb")
+        cursor = await add(store, log, cursor, b"tried" * 2**17, "bb")
         assert await store.count_try(log, cursor, "t") == 1
         await store.append(log, cursor, draft(b"revises", revises=True))
     await store.set_aside(LOGS[-1], await add(store, LOGS[-1]))

@@ -1,13 +1,16 @@
 """Reading what requests carry."""
 
+import asyncio
 import hashlib
 import re
+from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import Depends, Path, Query, Request, Response
 from fastapi.dependencies.models import Dependant
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from aloof.formats.json_bodies import parse_json
 from aloof.formats.read import read_table
@@ -21,6 +24,11 @@ from aloof.streams.runtime import Runtime
 
 INLINE_BYTES = 4096
 """Reading a body this small takes less time than handing it to a thread."""
+JOINED_BYTES = 2**18
+"""The same for copying or hashing one."""
+REPLY_PART = 2**18
+
+T = TypeVar("T")
 
 NAME_CHARACTER = r"[^\x00-\x1f\x7f\ufffd]"
 StreamName = Annotated[
@@ -44,6 +52,17 @@ class Json(Response):
     """JSON that is already encoded."""
 
     media_type = "application/json"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A long one goes out in parts, between which other requests have their turns."""
+        body, start = self.body, 0
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        while start + REPLY_PART < len(body):
+            await send(
+                {"type": "http.response.body", "body": body[start : (start := start + REPLY_PART)], "more_body": True}
+            )
+            await asyncio.sleep(0)
+        await send({"type": "http.response.body", "body": body[start:]})
 
 
 def _parameters_of(dependant: Dependant) -> list[str]:
@@ -98,12 +117,17 @@ async def read_bytes(request: Request, most: int, remedy: str) -> bytes:
             size, has_more = size + len(parts[-1]), message.get("more_body", False)
     if size > most:
         raise TooLarge(f"This body can be at most {most // 2**20} MiB.", remedy)
-    return b"".join(parts)
+    return await _unless_small(request, size, JOINED_BYTES, partial(b"".join, parts))
+
+
+async def _unless_small(request: Request, size: int, small: int, work: Callable[[], T]) -> T:
+    """In a worker thread."""
+    return work() if size <= small else await runtime_of(request).workers.run(work)
 
 
 async def read_points(request: Request, body: bytes, options: ReadOptions) -> Table:
     read = partial(read_table, body, _headers_of(request).get(b"content-type", b"").decode("latin-1"), options)
-    return read() if len(body) <= INLINE_BYTES else await runtime_of(request).workers.run(read)
+    return await _unless_small(request, len(body), INLINE_BYTES, read)
 
 
 async def read_settings(request: Request) -> object:
@@ -117,7 +141,7 @@ def settings_of(body: bytes) -> object:
         raise Unreadable(f"The settings are not JSON: {failure}.", "Send a JSON object.") from None
 
 
-def claim_of(request: Request, body: bytes, options: ReadOptions, route: str) -> Claim | None:
+async def claim_of(request: Request, body: bytes, options: ReadOptions, route: str) -> Claim | None:
     """The route and options are part of the request, because they change what its body means."""
     if (sent := _headers_of(request).get(b"idempotency-key")) is None:
         return None
@@ -126,7 +150,7 @@ def claim_of(request: Request, body: bytes, options: ReadOptions, route: str) ->
             f"A key has 1 to {limits.NAME_LENGTH} characters.", "Use a UUID for each request.", field="Idempotency-Key"
         )
     fingerprint = hashlib.sha256(f"{route} {options.date_order} {options.decimal} ".encode())
-    fingerprint.update(body)
+    await _unless_small(request, len(body), JOINED_BYTES, partial(fingerprint.update, body))
     return Claim(hashlib.sha256(key.encode()).hexdigest()[:32], fingerprint.hexdigest()[:32])
 
 

@@ -38,11 +38,8 @@ async def post_points(
     """Score each point against the window as it stood before that point, then learn it. Creates a new stream."""
     body, options = await read_body(request), ReadOptions(date_order, decimal)
     table = await read_points(request, body, options)
-    return Json(
-        await points.ingest(
-            runtime_of(request).spread, name, table, claim_of(request, body, options, "points"), explain
-        )
-    )
+    claim = await claim_of(request, body, options, "points")
+    return Json(await points.ingest(runtime_of(request).spread, name, table, claim, explain))
 
 
 @router.post("/{name}/backfill", responses=openapi.replying(replies.Backfilled), openapi_extra=openapi.KEYED_POINTS)
@@ -51,7 +48,7 @@ async def backfill_points(
 ) -> Response:
     """Load history, so that a stream is warm at once. It opens no incident and publishes no event."""
     body, options = await read_body(request), ReadOptions(date_order, decimal)
-    table, claim = await read_points(request, body, options), claim_of(request, body, options, "backfill")
+    table, claim = await read_points(request, body, options), await claim_of(request, body, options, "backfill")
     return Json(await points.ingest(runtime_of(request).spread, name, table, claim, explain=False, backfill=True))
 
 

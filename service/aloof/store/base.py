@@ -106,7 +106,7 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """What stands in for every entry up to its own. Blob names are never reused for other content."""
+    """What stands in for every entry up to its own. Blob names have no line break, and are never reused."""
 
     state: bytes
     put: Mapping[str, bytes] = field(default_factory=dict)

@@ -40,6 +40,7 @@ from aloof.store.redis.keys import (
     receiver_key,
 )
 from aloof.store.redis.link import Link, Word
+from aloof.store.redis.parts import MARK, body_of, fetch_blobs
 from aloof.store.redis.pieces import open_parcel
 from aloof.store.redis.store import LINKS
 from aloof.store.rules import no_store, require_format
@@ -151,7 +152,7 @@ class _Export:
         chain = base_chain.decode()
         self._write(Log(name, base, chain, last, committed, epoch, checkpoint, tries, pulses, summary, when, state))
         end = await self._entries(name, Cursor(base, chain, epoch), heads)
-        await self._blobs(name, blobs)
+        await self._blobs(name, [blob for blob in map(bytes.decode, blobs) if MARK not in blob])
         self._write_all(in_records(Notes, pairs(notes)))
         await self._receipts(name, last, committed)
         kept = await self._link.call("LLEN", key_of(name, "aside"))
@@ -167,7 +168,8 @@ class _Export:
             if not page or not page[-1]:
                 raise Diverged
             rows = []
-            for head, (_, body) in zip(heads, page[-1], strict=False):
+            for head, (_, paged) in zip(heads, page[-1], strict=False):
+                body = await body_of(self._link, name, paged)
                 chain, token, revises, _size = head.decode().split(" ")  # See lua/_log.lua.
                 cursor = Cursor(cursor.position + 1, chain, cursor.epoch)
                 rows.append(EntryRow(cursor.position, chain, token, revises == "1", body))
@@ -175,12 +177,12 @@ class _Export:
             heads = heads[len(rows) :]
         return cursor
 
-    async def _blobs(self, name: str, wanted: list[bytes]) -> None:
+    async def _blobs(self, name: str, wanted: list[str]) -> None:
         while wanted:
-            blobs = await self._run(scripts.FETCH, name, *wanted[: scripts.CALL_ITEMS])
+            blobs = await fetch_blobs(self._link, name, wanted)
             if None in blobs:
                 raise Diverged
-            self._write(Blobs([(it.decode(), blob) for it, blob in zip(wanted, blobs, strict=False)]))
+            self._write(Blobs([(it, blob or b"") for it, blob in zip(wanted, blobs, strict=False)]))
             wanted = wanted[len(blobs) :]
 
     async def _receipts(self, name: str, last: int, committed: int) -> None:

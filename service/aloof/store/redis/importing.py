@@ -9,7 +9,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, starmap
 
 from aloof.model.errors import Unavailable
 from aloof.store.base import FORMAT_VERSION
@@ -42,6 +42,7 @@ from aloof.store.redis.keys import (
     receiver_key,
 )
 from aloof.store.redis.link import Link, Word
+from aloof.store.redis.parts import parts_of
 from aloof.store.redis.store import LINKS
 from aloof.store.rules import IMPORTING, UnfinishedImport, not_empty
 
@@ -136,8 +137,10 @@ class _Import:
                 heads = (f"{it.chain} {it.token} {it.revises:d} {size}" for it, size in zip(rows, sizes, strict=True))
                 await self._push("heads", heads)
                 await self._push("bodies", (it.body or b"" for it in rows))
-            case Blobs(rows) | Notes(rows):
-                await self._set("blobs" if isinstance(part, Blobs) else "notes", rows)
+            case Blobs(rows):
+                await self._set("blobs", chain.from_iterable(starmap(parts_of, rows)))
+            case Notes(rows):
+                await self._set("notes", rows)
             case Claims(rows):
                 await self._set("claims", [(key, f"{position} {fingerprint}") for position, key, fingerprint in rows])
                 await self._push("claim-order", (key for _, key, _ in rows))

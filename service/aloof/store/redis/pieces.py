@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from itertools import chain, starmap
 from typing import NamedTuple
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from aloof.store.base import Event, Outcome
 from aloof.store.batching import groups
 from aloof.store.redis.link import Word
+from aloof.store.redis.parts import parts_of
 from aloof.store.redis.scripts import CALL_BYTES, CALL_ITEMS
 
 PARCEL_BYTES = 2**18
@@ -26,6 +28,7 @@ class Layout:
     def __init__(self, log: str, outcomes: Sequence[Outcome]) -> None:
         self._log, self._outcomes = log, outcomes
         self._parcel_names: list[list[str]] = []
+        self._blob_names: dict[int, list[str]] = {}
         self._notes: dict[str, bytes | None] = {}
         self._state, self.has_checkpoint, self.has_events = b"", False, False
         for outcome in outcomes:
@@ -44,7 +47,8 @@ class Layout:
         """What lua/commit.lua reads after the pieces. Complete once every load has been made."""
         words: list[Word] = [self._state]
         for outcome, parcels, reply in zip(self._outcomes, self._parcel_names, self._replies(reply_bytes), strict=True):
-            put, drop = (outcome.checkpoint.put, outcome.checkpoint.drop) if outcome.checkpoint else ({}, ())
+            put = self._blob_names.get(outcome.cursor.position, ())
+            drop = outcome.checkpoint.drop if outcome.checkpoint else ()
             words += [int(outcome.checkpoint is not None), *reply]
             words += [len(parcels), *parcels, len(put), *put, len(drop), *drop]
         noted: list[Word] = []
@@ -66,7 +70,10 @@ class Layout:
                 names.append(hashlib.sha256(origin + parcel).hexdigest()[:32])
                 yield Piece(position, "parcel", names[-1], parcel)
             if outcome.checkpoint:
-                yield from (Piece(position, "blob", name, blob) for name, blob in outcome.checkpoint.put.items())
+                self._blob_names[position] = []
+                for part in chain.from_iterable(starmap(parts_of, outcome.checkpoint.put.items())):
+                    self._blob_names[position].append(part[0])
+                    yield Piece(position, "blob", *part)
 
     def _replies(self, reply_bytes: int) -> list[tuple[int, bytes]]:
         """Each outcome's reply and its size, -1 for none. One that retention will drop at once is not sent."""

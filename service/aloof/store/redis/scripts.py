@@ -8,7 +8,7 @@ from typing import NamedTuple
 from aloof.store.base import MARK_DIGITS, TRAIL_ENTRIES
 
 # What one call may carry or return, give or take one value. Redis serves nobody else while a script runs.
-CALL_BYTES = 2 * 2**20
+CALL_BYTES = 2**18
 CALL_ITEMS = 500
 REMEMBERED_NAMES = 1000
 """Of the parcels that a partition has published. No fewer than one call holds."""
@@ -38,6 +38,7 @@ def _load(name: str) -> Script:
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest())
 
 
+ABANDON = _load("abandon")
 ANNOUNCE = _load("announce")
 APPEND = _load("append")
 COMMIT = _load("commit")
@@ -60,4 +61,5 @@ SET_ASIDE = _load("set_aside")
 STAGE = _load("stage")
 TAKE = _load("take")
 TRAIL = _load("trail")
+UPLOAD = _load("upload")
 WRITABLE = _load("writable")

@@ -1,8 +1,8 @@
 """The `Store` interface over Redis."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
@@ -41,12 +41,14 @@ from aloof.store.redis.keys import (
     receiver_key,
 )
 from aloof.store.redis.link import Link, StandaloneLink, Word, all_of
+from aloof.store.redis.parts import MARK, body_of, fetch_blobs, parts_of
 from aloof.store.redis.pieces import Layout, Piece, load_words
 from aloof.store.redis.relay import Relay
 from aloof.store.redis.sentinel import SentinelLink
 from aloof.store.rules import require_consecutive
 
 LINKS: dict[str, Callable[[Address], Link]] = {"": StandaloneLink, "cluster": ClusterLink, "sentinel": SentinelLink}
+_NOTHING = nullcontext()
 
 
 class RedisStore:
@@ -79,8 +81,11 @@ class RedisStore:
         return await self._whole_tail(log, after, await self._follow(scripts.READ, log, after))
 
     async def append(self, log: str, after: Cursor, draft: Draft) -> Appended:
-        words = (draft.token, int(draft.revises), draft.body, *(draft.claim or ("", "")), self._retention.keys)
-        page, position, receipt, added = await self._follow(scripts.APPEND, log, after, *words)
+        is_large, claim = len(draft.body) >= scripts.CALL_BYTES, draft.claim or ("", "")
+        body = b"" if is_large else draft.body
+        words = (draft.token, int(draft.revises), body, *claim, self._retention.keys, len(draft.body))
+        async with self._uploaded(log, draft) if is_large else _NOTHING:
+            page, position, receipt, added = await self._follow(scripts.APPEND, log, after, *words)
         try:
             tail = await self._whole_tail(log, after, page)
         except Diverged:
@@ -113,7 +118,7 @@ class RedisStore:
     async def fetch(self, log: str, names: Sequence[str]) -> list[bytes | None]:
         blobs: list[bytes | None] = []
         while wanted := names[len(blobs) : len(blobs) + scripts.CALL_ITEMS]:
-            blobs += await self._run(scripts.FETCH, log, *wanted)
+            blobs += await fetch_blobs(self._link, log, wanted)
         return blobs
 
     async def notes(self, log: str, names: Sequence[str] | None = None) -> dict[str, bytes] | None:
@@ -186,6 +191,16 @@ class RedisStore:
         words = (holder, progress, self._retention.events, *(word for event in events for word in event))
         return bool(await self._link.run(scripts.SAVE_PROGRESS, (*EVENT_KEYS, receiver_key(receiver)), *words))
 
+    @asynccontextmanager
+    async def _uploaded(self, log: str, draft: Draft) -> AsyncIterator[None]:
+        try:
+            for part in parts_of(MARK + draft.token, draft.body):
+                await self._run(scripts.UPLOAD, log, *part)
+            yield
+        finally:
+            with suppress(Unavailable):
+                await self._run(scripts.ABANDON, log, MARK + draft.token, len(draft.body))
+
     async def _stage(self, log: str, layout: Layout, first: int, last: Cursor) -> list[Piece]:
         """Send a commit's bulk ahead. Returns the last load, which travels with the commit itself."""
         loads = layout.loads()
@@ -220,7 +235,7 @@ class RedisStore:
         while True:
             for chain, body in rows:
                 after = Cursor(after.position + 1, chain.decode(), epoch)
-                entries.append(Entry(after, body))
+                entries.append(Entry(after, await body_of(self._link, log, body)))
             if after.position >= end:
                 return Tail(entries, committed)
             *_, rows = await self._follow(scripts.READ, log, after)

@@ -33,6 +33,10 @@ local function parse_head(text)
   return {chain = chain, token = token, revises = revises == '1', size = tonumber(size)}
 end
 
+-- See parts.py. The place of a large body in BODIES is empty.
+local function part_name(name, number) return number == 0 and name or name .. '\n' .. number end
+local function body_name(token) return '\n' .. token end
+
 local function index_of(position) return position - log.last - 1 end
 local function head_at(position) return parse_head(redis.call('LINDEX', HEADS, index_of(position))) end
 local function chain_at(position) return position == log.base and log.base_chain or head_at(position).chain end

@@ -9,7 +9,8 @@ local function page_after(position)
       bytes = bytes + (heads[#heads].size or 0)
     end
     for at, body in ipairs(redis.call('LRANGE', BODIES, from, from + #heads - 1)) do
-      rows[at] = {heads[at].chain, heads[at].size ~= nil and body}
+      local head = heads[at]
+      rows[at] = {head.chain, head.size ~= nil and (#body < head.size and {body_name(head.token)} or body)}
     end
   end
   return {log.last, log.committed, log.epoch, rows}

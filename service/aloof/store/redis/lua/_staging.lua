@@ -4,23 +4,28 @@ local HOMES = {blob = BLOBS, parcel = PARCELS}
 
 local function label_of(kind, name) return kind .. ' ' .. name end
 
-local function stage_pieces()
-  for _ = 1, next_number() do
-    local position, kind, name, content = next_number(), next_word(), next_word(), next_word()
-    local staged_for = tonumber(redis.call('HGET', STAGED, label_of(kind, name)))
-    local live = not staged_for and redis.call('HEXISTS', HOMES[kind], name) == 1
-    if position > log.committed and not live then
-      redis.call('HSET', HOMES[kind], name, content)
-      redis.call('HSET', STAGED, label_of(kind, name), math.max(position, staged_for or 0))
-    end
+local function stage(position, kind, name, content)
+  local staged_for = tonumber(redis.call('HGET', STAGED, label_of(kind, name)))
+  local live = not staged_for and redis.call('HEXISTS', HOMES[kind], name) == 1
+  if position > log.committed and not live then
+    redis.call('HSET', HOMES[kind], name, content)
+    redis.call('HSET', STAGED, label_of(kind, name), math.max(position, staged_for or 0))
   end
+end
+
+local function stage_pieces()
+  for _ = 1, next_number() do stage(next_number(), next_word(), next_word(), next_word()) end
 end
 
 local function unstage(kind, name) redis.call('HDEL', STAGED, label_of(kind, name)) end
 
 local function discard(kind, name)
-  redis.call('HDEL', HOMES[kind], name)
+  local number = 0
   unstage(kind, name)
+  while redis.call('HDEL', HOMES[kind], part_name(name, number)) == 1 do
+    if number > 0 then unstage(kind, part_name(name, number)) end
+    number = number + 1
+  end
 end
 
 local function discard_staged_through(position)

@@ -69,6 +69,12 @@ if due == '' then redis.call('ZREM', DUE, log.name) else redis.call('ZADD', DUE,
 if checkpoint > log.checkpoint then
   redis.call('HSET', LOG, 'trail', trail_through(base))
   redis.call('HSET', LOG, 'checkpoint', checkpoint, 'state', state, 'base', base, 'base_chain', chain_at(base))
+  local large = string.gsub(redis.call('HGET', LOG, 'large') or '', '(%d+) (%x+) ', function(position, token)
+    if tonumber(position) > base then return nil end
+    discard('blob', body_name(token))
+    return ''
+  end)
+  redis.call('HSET', LOG, 'large', large)
   redis.call('LTRIM', HEADS, index_of(base + 1), -1)
   redis.call('LTRIM', BODIES, index_of(base + 1), -1)
 end

@@ -11,4 +11,5 @@ discard_staged_through(log.last)
 redis.call('HDEL', SUMMARIES, log.name)
 redis.call('ZREM', DUE, log.name)
 redis.call('SREM', UNFINISHED, log.name)
-return redis.call('UNLINK', LOG, HEADS, BODIES, BLOBS, CLAIMS, CLAIM_ORDER, REPLIES, REPLY_ORDER, ASIDE, NOTES)
+redis.call('UNLINK', STAGED, BLOBS) -- Uploads may be all there is.
+return redis.call('UNLINK', LOG, HEADS, BODIES, CLAIMS, CLAIM_ORDER, REPLIES, REPLY_ORDER, ASIDE, NOTES)

@@ -6,7 +6,12 @@ if not is_next_to_commit(cursor) then return end
 local head, index = head_at(cursor.position), index_of(cursor.position)
 if not head.size then return end
 
-for _ = 1, redis.call('RPUSH', ASIDE, redis.call('LINDEX', BODIES, index)) - bodies_kept do
+local parts, name = {redis.call('LINDEX', BODIES, index)}, body_name(head.token)
+if #parts[1] < head.size then
+  for number = 0, head.size / CALL_BYTES do parts[number + 1] = redis.call('HGET', BLOBS, part_name(name, number)) end
+  discard('blob', name)
+end
+for _ = 1, redis.call('RPUSH', ASIDE, table.concat(parts)) - bodies_kept do
   redis.call('LPOP', ASIDE)
 end
 head.size = nil
