@@ -27,7 +27,7 @@ def scan_csv(body: Body, options: ReadOptions) -> Table | None:
     for piece in body.pieces():
         if len(head := head + piece) >= HEAD_CHARACTERS:
             break
-    if head.isspace():
+    if not head.strip():
         return None
     if (layout := find_layout(head)).separator not in SEPARATORS:
         return None

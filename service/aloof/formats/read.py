@@ -49,7 +49,7 @@ def _read_undeclared(text: str, options: ReadOptions) -> Table:
 
 
 def _scan_undeclared(body: Body, options: ReadOptions) -> Table | None:
-    start = next(body.pieces())
+    start = next(body.pieces(), " ")
     return None if start.isspace() else (scan_json if looks_like_json(start) else scan_csv)(body, options)
 
 
