@@ -11,7 +11,9 @@ import numpy as np
 import pytest
 
 from aloof.engine.config import Config
-from aloof.formats import carried, read, table, time_columns
+from aloof.files import source
+from aloof.files.recording import read_recording
+from aloof.formats import carried, csv_bodies, read, table, time_columns
 from aloof.formats.batches import to_batch
 from aloof.formats.csv_bodies import _Reading, csv_parts
 from aloof.formats.csv_layout import find_layout
@@ -25,7 +27,26 @@ from tests.fuzz import valid
 from tests.fuzz.mutation import spoil_bytes
 
 CONFIGS = [Config.read(settings) for settings in [{}, {}, {"timezone": "Europe/Berlin"}, *valid.READING_CONFIGS]]
-ODD = [None, "", "NA", "null", "NULL", True, False, 1, 1.0, -0.0, math.nan, 2**53 + 1, 2**63, 10**30, 1e101, "1.5"]
+ODD = [
+    None,
+    "",
+    "NA",
+    "NaN",
+    "N/A",
+    "null",
+    "NULL",
+    True,
+    False,
+    1,
+    1.0,
+    -0.0,
+    math.nan,
+    2**53 + 1,
+    2**63,
+    10**30,
+    1e101,
+    "1.5",
+]
 ODD += ["1,5", "1.234", "007", "-3", " a ", "é\N{EM SPACE}", "\U0001f600", 'a"b', "a\nb", "a\\", "[{", [1], 45000]
 ODD += [
     f"2026-{day}T{time}Z" for day in ("02-28", "02-29", "13-01", "00-10", "03-00") for time in ("12:00:60", "24:00:00")
@@ -144,12 +165,34 @@ def test_files_in_parts(seed, times, monkeypatch):
         )
         return [line for part in parts for line in part.lines], cells
 
+    monkeypatch.setattr(csv_bodies, "_BLOCK_CHARACTERS", 300)
     for body, *_ in cases("CSV", random.Random(seed), 300 * times):
         if (text := body.decode(errors="replace")).strip() and "Cpu" not in text:  # Parts merge spellings apart.
             with monkeypatch.context() as general:
                 general.setattr(_Reading, "scan", lambda *_: None)
                 expected = rows(text)
             assert rows(text) == expected, text
+
+
+@pytest.mark.parametrize("form", ["rows", "objects", "lines"])
+def test_json_files(form, seed, times, tmp_path, monkeypatch):
+    def points():
+        try:
+            recording = read_recording(source.Source("points", file), CONFIGS[0])
+        except AloofError:  # Of several faults, the first to be met depends on where parts end.
+            return None
+        return repr([recording.point(row) for row in range(len(recording))])
+
+    file, accepted = tmp_path / "points.json", 0
+    for body, *_ in cases(form, random.Random(seed), 100 * times):
+        if b"Cpu" not in body:  # Parts merge spellings apart.
+            file.write_bytes(body)
+            with monkeypatch.context() as general:
+                general.setattr(source, "scan_json_file", lambda *_: None)
+                expected = points()
+            assert points() == expected, body
+            accepted += expected is not None
+    assert accepted
 
 
 def test_floats_are_correctly_rounded(seed, times):

@@ -9,9 +9,11 @@ from typing import BinaryIO
 from aloof.formats.csv_bodies import csv_parts
 from aloof.formats.csv_layout import HEAD_CHARACTERS, find_layout
 from aloof.formats.json_bodies import is_ndjson, json_parts, ndjson_parts
+from aloof.formats.json_scanning import scan_json_file
 from aloof.formats.read import looks_like_json
 from aloof.formats.table import ReadOptions, Table, part_rows
 from aloof.model.errors import Unreadable, UnsupportedFormat
+from aloof.model.limits import BODY_BYTES
 
 _IS_JSON = {".csv": False, ".tsv": False, ".json": True, ".jsonl": True, ".ndjson": True}
 _PACKED = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ")
@@ -55,6 +57,8 @@ class Source:
                     if layout.units_line:
                         notes.append(f"Line {layout.units_line} holds units, and is left out.")
                     yield from csv_parts(text, layout, self.options, part_rows)
+                elif self.path.stat().st_size <= BODY_BYTES and (table := scan_json_file(text, self.options)):
+                    yield from table.parts(part_rows(len(table.names)))
                 elif is_ndjson(head):
                     yield from ndjson_parts(text, self.options)
                 else:

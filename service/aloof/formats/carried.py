@@ -27,6 +27,8 @@ def read_ids(table: Table, column: Column) -> list[Cell]:
         value = storable(cell)
         return storable(int(value)) if table.all_text and isinstance(value, str) and _WHOLE.fullmatch(value) else value
 
+    if len(table) == 1:
+        return table.convert(column.name, column.cells, read)
     ids: list[Cell] = []
     for start, cells in column.blocks():
         ids += _plain_ids(list(cells), table.all_text) or table.convert(column.name, cells, read, start)

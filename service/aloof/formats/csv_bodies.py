@@ -5,7 +5,7 @@ import io
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TextIO
 
 from aloof.formats.csv_layout import HEAD_CHARACTERS, SEPARATORS, Layout, find_layout, lines_of
 from aloof.formats.kernels.csv_cells import scan_lines
@@ -13,6 +13,8 @@ from aloof.formats.scanned import Body, Grid
 from aloof.formats.table import Cells, ReadOptions, Table, check_size, is_within_limits, ragged_row
 from aloof.model import limits
 from aloof.model.errors import AloofError, TooLarge, Unreadable
+
+_BLOCK_CHARACTERS = 2**22
 
 
 def read_csv(text: str, options: ReadOptions) -> Table:
@@ -40,18 +42,16 @@ def scan_csv(body: Body, options: ReadOptions) -> Table | None:
     return reading.scan(body, len(above.encode())) if len(above) < len(head) else None
 
 
-def csv_parts(
-    lines: Iterator[str], layout: Layout, options: ReadOptions, rows_for: Callable[[int], int]
-) -> Iterator[Table]:
+def csv_parts(source: TextIO, layout: Layout, options: ReadOptions, rows_for: Callable[[int], int]) -> Iterator[Table]:
     """At least one table, each of at most `rows_for(width)` rows."""
-    reading = _Reading(lines, layout, options)
+    reading = _Reading(source, layout, options)
     most_rows = rows_for(len(reading.names))
-    while block := list(islice(lines, most_rows)):
-        if (table := reading.scan(Body("".join(block).encode()), 0)) is None:
+    while block := source.read(_BLOCK_CHARACTERS) + source.readline():
+        if (table := reading.scan(body := Body(block.encode()), 0)) is None:
             break
-        reading.line += len(block)
-        yield table
-    yield from reading.parts(chain(block, lines), most_rows)
+        reading.line += body.count("\n")
+        yield from table.parts(most_rows)
+    yield from reading.parts(chain(lines_of(block), source), most_rows)
 
 
 def _refuse_hopeless(text: str | Body, layout: Layout) -> None:
@@ -84,6 +84,8 @@ class _Reading:
         separator, _, units_line = self._layout
         width, room = len(self.names), body.count("\n") + 1
         if units_line or separator not in SEPARATORS or not width or not is_within_limits(max(room - 2, 0), width):
+            return None
+        if len(body) > limits.BODY_BYTES:  # An endless line in a file. Spans have 32 bits.
             return None
         grid = Grid(width, room)
         rows = scan_lines(body.data, start, self.line, ord(separator), grid.numbers, grid.spans, grid.lines)

@@ -1,6 +1,8 @@
 """JSON batches in their usual shapes, with no object made for a value. None leaves a body to `json_bodies`."""
 
 import re
+from contextlib import suppress
+from typing import TextIO
 
 import numpy as np
 from jiter import from_json
@@ -10,6 +12,7 @@ from aloof.formats.kernels.json_cells import scan_objects, scan_rows
 from aloof.formats.scanned import Body, Grid
 from aloof.formats.table import ReadOptions, Table, check_size, is_within_limits
 from aloof.model import limits
+from aloof.model.errors import TooLarge
 
 _NAME = rb'"(?:[^"\\]++|\\.)*+"'
 _UP_TO_ROWS = re.compile(
@@ -30,6 +33,16 @@ def scan_json(body: Body, options: ReadOptions) -> Table | None:
 def scan_ndjson(body: Body, options: ReadOptions) -> Table | None:
     refuse_hopeless(body)
     return _from_objects(body, True, options)
+
+
+def scan_json_file(text: TextIO, options: ReadOptions) -> Table | None:
+    """For a file no larger than a request. With None, it is left where it was."""
+    start = text.tell()
+    with suppress(TooLarge):  # A file may have more rows.
+        if (table := scan_json(Body(text.read().encode()), options)) is not None:
+            return table
+    text.seek(start)
+    return None
 
 
 def _from_rows(body: Body, head: re.Match[bytes], options: ReadOptions) -> Table | None:

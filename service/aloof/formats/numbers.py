@@ -14,7 +14,7 @@ from aloof.model.errors import InvalidInput
 
 _MINUS = "\N{MINUS SIGN}"
 _NEUTRAL_GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
-_GAPS: dict[object, object] = {None: math.nan, "": "nan", "NA": "nan", "N/A": "nan", "null": "nan"}
+_GAPS: dict[object, object] = {None: math.nan, **dict.fromkeys(("", "NA", "N/A", "null", "nan", "NaN"), "nan")}
 _LEAD = "[1-9][0-9]{0,2}"
 
 
@@ -80,7 +80,7 @@ class Notation(NamedTuple):
     def read_clean(self, cells: Cells) -> "array[float] | None":
         """All the cells at once if they are plain numbers or gaps, else None. Their size is not checked."""
         if type(cells) is Scanned:
-            if (cells.is_json or self.beside_point == "point") and (numbers := cells.numbers()) is not None:
+            if (cells.is_json or self.beside_point == "point") and (numbers := cells.numbers(_GAPS)) is not None:
                 return array("d", numbers.tobytes())
             cells = list(cells)
         try:

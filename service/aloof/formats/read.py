@@ -24,7 +24,7 @@ class Reader(NamedTuple):
     """For any body."""
 
 
-SCANNED_ABOVE = 4096
+SCANNED_ABOVE = 8192
 """Bytes. Setting a kernel up costs more than it saves on a few points."""
 _NO_OPTIONS = ReadOptions()
 # Python lists these among its encodings, but they are escapes: slow to decode, or able to make lone surrogates.

@@ -1,7 +1,7 @@
 """Cells that stay in the body's bytes, with their numbers in an array, until something asks for them as objects."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -10,7 +10,7 @@ from jiter import from_json
 
 from aloof.formats.kernels.octets import Octets, Spans, gather, occurrences
 from aloof.formats.table import BLOCK_ROWS
-from aloof.model.arrays import Floats
+from aloof.model.arrays import Bools, Floats
 
 _BLOCK_BYTES = 2**18
 
@@ -46,22 +46,30 @@ class Scanned(Sequence[Any]):
 
     def __getitem__(self, rows: Any) -> Any:
         if isinstance(rows, slice):
-            return Scanned(self._data, self._numbers[rows], np.ascontiguousarray(self._spans[rows]), self.is_json)
+            return self._only(rows)
         row = range(len(self))[rows]
         return self[row : row + 1]._objects()[0]
 
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(self[at : at + BLOCK_ROWS]._objects() for at in range(0, len(self), BLOCK_ROWS))
 
-    def numbers(self) -> Floats | None:
-        """With NaN for gaps, unless some cell is anything else."""
-        return None if np.count_nonzero(np.isinf(self._numbers)) else self._numbers
+    def numbers(self, gaps: Collection[object]) -> Floats | None:
+        """With NaN for cells that are empty, null or, in CSV, among `gaps`. None if some cell is anything else."""
+        if not np.count_nonzero(is_unread := np.isinf(self._numbers)):
+            return self._numbers
+        first = int(is_unread.argmax())
+        if self.is_json or self[first] not in gaps or not all(cell in gaps for cell in self._only(is_unread)):
+            return None
+        return np.where(is_unread, np.nan, self._numbers)
 
     def joined(self, mark: str) -> bytes:
         """The cells as they were written, with this after each."""
         lengths = self._spans[:, 1] - self._spans[:, 0]
         joined = np.empty(lengths.sum() + len("null,") * len(self), np.uint8)
         return joined[: gather(self._data, self._spans, ord(mark), self.is_json, joined)].tobytes()
+
+    def _only(self, rows: slice | Bools) -> "Scanned":
+        return Scanned(self._data, self._numbers[rows], np.ascontiguousarray(self._spans[rows]), self.is_json)
 
     def _objects(self) -> Any:
         if self.is_json:

@@ -139,6 +139,12 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns.values()]
 
+    def parts(self, most_rows: int) -> Iterator["Table"]:
+        for start in range(0, len(self), most_rows):
+            rows, size = slice(start, start + most_rows), min(most_rows, len(self) - start)
+            columns, lines = [it.cells[rows] for it in self.columns.values()], self.lines and self.lines[rows]
+            yield Table(self.names, columns, size, self.options, lines=lines, all_text=self.all_text)
+
     def line(self, row: int) -> int | None:
         """The line of the source on which a row starts, in formats that have a row a line."""
         return None if self.lines is None else self.lines[row]
@@ -150,6 +156,8 @@ class Table:
         """Read cells one by one from row `start`, and say where any that is refused stands."""
         values: list[T] = []
         try:
+            if len(cells) == 1:
+                return [read(cells[0])]
             for at in range(0, len(cells), BLOCK_ROWS):
                 block = list(cells[at : at + BLOCK_ROWS])
                 # Labels and flags repeat a few values. Those of different types can be equal, as 1 and true are.

@@ -16,7 +16,7 @@ from aloof.model.errors import InvalidInput
 from aloof.model.times import DAY, HOUR, MINUTE, SECOND
 from aloof.model.zones import WallClock
 
-_FEWEST_TO_VECTORISE = 16
+_FEWEST_TO_VECTORISE = 32
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _ISO_SHAPE = re.compile(rb"0000-00-00(?:[T ]00:00(?::00(?:\.0{1,9})?)?(?P<zone>Z|[+-]00:00)?)?")
 _ISO_PARTS = (0, 4), (5, 2), (8, 2), (11, 2), (14, 2), (17, 2), (20, 6)
