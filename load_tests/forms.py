@@ -58,7 +58,7 @@ def draw(count: int, features: int, extras: tuple[str, ...]) -> tuple[list[str],
 
 
 def cpu_seconds(service: Service) -> float:
-    """Counted in nanoseconds, where the usual figure moves in steps of 10 ms."""
+    """By each process's own clock, which Linux numbers in this way. psutil's figure moves in steps of 10 ms."""
     return sum(clock_gettime(~process.pid << 3 | 2) for process in service.processes)
 
 

@@ -24,6 +24,15 @@ def test_a_repeat_gets_the_same_bytes_whatever_happened_since(store_url):
         assert [event for event in events(api) if event["data"]["seq"] < 401] == published != []
 
 
+def test_the_end_of_a_large_body_tells_requests_apart(sqlite_api):
+    def send(last):
+        body = b'{"x":' + b" " * 2**20 + last
+        return sqlite_api.post("/v1/streams/web/points", content=body, headers={"Idempotency-Key": "key"})
+
+    assert results(send(b"1}")) == results(send(b"1}"))
+    assert problem(send(b"2}"), 422)["field"] == "Idempotency-Key"
+
+
 def test_a_key_belongs_to_one_request_of_one_stream(api):
     results(post(api, "web", {"x": "1,234"}, "key", decimal="point"))
     for other in (post(api, "web", {"x": 2}, "key"), post(api, "web", {"x": "1,234"}, "key", decimal="comma")):

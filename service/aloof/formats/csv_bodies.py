@@ -9,8 +9,8 @@ from typing import Any, TextIO
 
 from aloof.formats.csv_layout import HEAD_CHARACTERS, SEPARATORS, Layout, find_layout, lines_of
 from aloof.formats.kernels.csv_cells import scan_lines
-from aloof.formats.scanned import Body, Grid
-from aloof.formats.table import Cells, ReadOptions, Table, check_size, is_within_limits, ragged_row
+from aloof.formats.scanned import Body, Grid, can_scan
+from aloof.formats.table import Cells, ReadOptions, Table, check_size, ragged_row
 from aloof.model import limits
 from aloof.model.errors import AloofError, TooLarge, Unreadable
 
@@ -83,7 +83,7 @@ class _Reading:
     def scan(self, body: Body, start: int) -> Table | None:
         separator, _, units_line = self._layout
         width, room = len(self.names), body.count("\n") + 1
-        if units_line or separator not in SEPARATORS or not width or not is_within_limits(max(room - 2, 0), width):
+        if units_line or separator not in SEPARATORS or not width or not can_scan(max(room - 2, 0), width):
             return None
         if len(body) > limits.BODY_BYTES:  # An endless line in a file. Spans have 32 bits.
             return None

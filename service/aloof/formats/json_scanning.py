@@ -9,8 +9,8 @@ from jiter import from_json
 
 from aloof.formats.json_bodies import refuse_hopeless
 from aloof.formats.kernels.json_cells import scan_objects, scan_rows
-from aloof.formats.scanned import Body, Grid
-from aloof.formats.table import ReadOptions, Table, check_size, is_within_limits
+from aloof.formats.scanned import Body, Grid, can_scan
+from aloof.formats.table import ReadOptions, Table, check_size
 from aloof.model import limits
 from aloof.model.errors import TooLarge
 
@@ -50,7 +50,7 @@ def _from_rows(body: Body, head: re.Match[bytes], options: ReadOptions) -> Table
         names = from_json(head[1])
     except ValueError:
         return None
-    if not is_within_limits(room := max(body.count("[") - 2, 0), len(names)):
+    if not can_scan(room := max(body.count("[") - 2, 0), len(names)):
         return None
     grid = Grid(len(names), room)
     rows = scan_rows(body.data, head.end(), grid.numbers, grid.spans)
@@ -60,7 +60,7 @@ def _from_rows(body: Body, head: re.Match[bytes], options: ReadOptions) -> Table
 def _from_objects(body: Body, by_line: bool, options: ReadOptions) -> Table | None:
     room, width, places = body.count("{"), 0, np.empty((limits.FIELDS + 1, 2), np.int32)
     for _ in range(_WIDENINGS):
-        if not is_within_limits(room, width):
+        if not can_scan(room, width):
             break
         grid = Grid(width, room)
         rows, width = scan_objects(body.data, by_line, places, grid.numbers, grid.spans, grid.lines)

@@ -8,11 +8,22 @@ from typing import Any
 import numpy as np
 from jiter import from_json
 
+from aloof.engine.jit import COMPILING
 from aloof.formats.kernels.octets import Octets, Spans, gather, occurrences
-from aloof.formats.table import BLOCK_ROWS
+from aloof.formats.table import BLOCK_ROWS, check_size
 from aloof.model.arrays import Bools, Floats
+from aloof.model.errors import TooLarge
 
 _BLOCK_BYTES = 2**18
+
+
+def can_scan(rows: int, fields: int) -> bool:
+    """These are upper bounds, so only the general reader can say that there are too many."""
+    try:
+        check_size(rows, fields)
+    except TooLarge:
+        return False
+    return COMPILING
 
 
 class Body:

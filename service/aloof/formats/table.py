@@ -69,14 +69,6 @@ def check_size(rows: int, fields: int) -> None:
         raise TooLarge(f"Rows times fields come to more than {limits.CELLS:,} cells.", "Send smaller batches.")
 
 
-def is_within_limits(rows: int, fields: int) -> bool:
-    try:
-        check_size(rows, fields)
-    except TooLarge:
-        return False
-    return True
-
-
 def part_rows(fields: int) -> int:
     """How many rows of a file to read at a time."""
     return min(_PART_ROWS, _PART_CELLS // max(fields, 1))
