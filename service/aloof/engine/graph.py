@@ -102,6 +102,16 @@ def _set_radius(graph: Graph, slot: int, radius: float) -> None:
     graph.gates[slot] = reach(graph.space, slot, radius) if radius > 0.0 else -1.0
 
 
+@inlined
+def _add_reached(graph: Graph, slot: int, reached: int) -> int:
+    """A search widens a radius, which may then take in the probe."""
+    for other in graph.scratch.picked[:reached]:
+        if other == slot:
+            return reached
+    graph.scratch.picked[reached], graph.scratch.gaps[reached] = slot, distance(graph.space, graph.marks[TAIL], slot)
+    return reached + 1
+
+
 @formula
 def look_around(graph: Graph, slot: int, for_list: int) -> float:
     """Make the slot's list afresh, or else only measure the members whose gates it is inside. Returns their number.
@@ -110,14 +120,17 @@ def look_around(graph: Graph, slot: int, for_list: int) -> float:
     """
     head, tail, space, scratch = graph.marks[HEAD], graph.marks[TAIL], graph.space, graph.scratch
     gates, row = graph.gates[: len(graph.gates) * graph.linked], row_of(graph, slot)
-    plain = upkeep(graph.tree, space.rough, gates, head, tail, scratch.gaps)
-    field = aim(space, scratch, slot, (head, plain, tail), gates[: 0 if for_list and slot < tail else len(gates)])
+    taken = max(graph.reached[0], 0) if for_list and slot < tail and graph.linked else 0
+    plain = upkeep(graph.tree, space.rough, gates, head, tail, scratch.gaps[taken:])
+    field = aim(
+        space, scratch, slot, (head, plain, tail), gates[: 0 if for_list and slot < tail else len(gates)], taken
+    )
     early = foreseen(graph.ahead, scratch.query) if for_list and slot == tail else -1
     if early >= 0:
-        field = Field(head, plain, tail, field.gates, graph.ahead.scans[early], graph.ahead.marks[UNTIL])
+        field = Field(head, plain, tail, field.gates, graph.ahead.scans[early], graph.ahead.marks[UNTIL], 0)
     slots, distances = graph.neighbours[row][: graph.neighbours.shape[1] * for_list], graph.distances[row]
     length, measured = nearest(space, graph.tree, scratch, field, slot, slots, distances[: len(slots)])
-    graph.reached[0] = measured if slot == tail else -1
+    graph.reached[0] = measured if slot == tail else _add_reached(graph, slot, taken) if taken else -1
     if for_list and graph.linked:
         distances[length:].fill(np.inf)
         _set_length(graph, slot, length)
@@ -229,7 +242,7 @@ def settle_all(graph: Graph) -> None:
                 graph.distinct[slot, 2] = other
 
 
-@inner
+@inlined
 def measure_reached(graph: Graph, slot: int) -> int:
     """Leave in the scratch, with their distances, at least those members whose radius the slot is inside."""
     if slot == graph.marks[TAIL] and graph.reached[0] >= 0:
@@ -241,7 +254,7 @@ def measure_reached(graph: Graph, slot: int) -> int:
 def count_within(graph: Graph, slot: int, radius: float) -> int:
     """The other members no further than this from a slot."""
     head, tail, space, found = graph.marks[HEAD], graph.marks[TAIL], graph.space, 0
-    field = aim(space, graph.scratch, slot, (head, head, tail), graph.gates[:0])
+    field = aim(space, graph.scratch, slot, (head, head, tail), graph.gates[:0], 0)
     inside, outside = each(surely_within(space, slot, radius)), each(reach(space, slot, radius))
     for start in range(head, tail, WIDTH):
         rough, members = rough_from(space, graph.scratch, field, start), (1 << min(tail - start, WIDTH)) - 1
@@ -254,7 +267,7 @@ def count_within(graph: Graph, slot: int, radius: float) -> int:
     return int(found - (slot < tail and distance(space, slot, slot) <= radius))
 
 
-@inner
+@inlined
 def link_probe(graph: Graph) -> None:
     """Enter the probe in the lists that it belongs to. Call this after scoring, which may widen a radius."""
     head, tail = graph.marks[HEAD], graph.marks[TAIL]

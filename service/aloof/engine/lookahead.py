@@ -6,7 +6,7 @@ import numpy as np
 
 from aloof.engine.distances import Space, rough_block, rough_coordinate
 from aloof.engine.index import CACHED_CELLS
-from aloof.engine.jit import inlined, inner
+from aloof.engine.jit import inlined
 from aloof.engine.lanes import WIDTH, store
 from aloof.model.arrays import Floats, Floats32, Ints
 
@@ -27,7 +27,7 @@ class Lookahead(NamedTuple):
         return cls(np.zeros(3, np.int64), *cells)
 
 
-@inner
+@inlined
 def look_ahead(ahead: Lookahead, space: Space, values: Floats, head: int, tail: int) -> None:
     """`values` are the points to come, from the probe on."""
     count = min(len(values), len(ahead.queries))

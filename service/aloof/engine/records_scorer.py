@@ -160,7 +160,7 @@ def _score(columns: Floats, model: Model, slot: int, row: int) -> float:
     for feature in range(len(point)):
         point[feature] = columns[feature, slot]
     roughen(space, row)
-    field = aim(space, model.scratch, row, (0, 0, len(model.slots)), space.slack[:0])
+    field = aim(space, model.scratch, row, (0, 0, len(model.slots)), space.slack[:0], 0)
     nearest(space, model.tree, model.scratch, field, row, model.neighbours, model.distances)
     total, widest = 0.0, 0.0
     for distance in model.distances:

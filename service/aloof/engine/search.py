@@ -5,32 +5,31 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from aloof.engine.distances import Space, call, distance, own_distances, plain_distance, reach
 from aloof.engine.index import Index
-from aloof.engine.jit import inlined, inner
+from aloof.engine.jit import inlined
 from aloof.engine.lanes import WIDTH, at_most, count_bits, each, load, store
 from aloof.engine.sieve import PILE, Field, Scratch, rough_from, sift
 from aloof.model.arrays import Floats, Floats32, Slots
 
 
 @inlined
-def aim(space: Space, scratch: Scratch, slot: int, span: tuple[int, int, int], gates: Floats32) -> Field:
+def aim(space: Space, scratch: Scratch, slot: int, span: tuple[int, int, int], gates: Floats32, taken: int) -> Field:
     """Get ready to search from a slot. The span is the head, the first slot outside the index, and the tail."""
     head, plain, tail = span
     if space.own.scan:
         call(space.own.scan, (space, slot, head, scratch.scan[head:tail]))
-        return Field(head, plain, tail, gates, scratch.scan, tail + WIDTH)
+        return Field(head, plain, tail, gates, scratch.scan, tail + WIDTH, taken)
     for axis in range(len(scratch.query)):
         scratch.query[axis] = space.rough[axis, slot]
-    return Field(head, plain, tail, gates, scratch.scan, 0)
+    return Field(head, plain, tail, gates, scratch.scan, 0, taken)
 
 
-@inner
-def measure(space: Space, scratch: Scratch, slot: int, picked: int) -> None:
-    """Put the exact distances to the picked members in `gaps`."""
+@inlined
+def _measure(space: Space, slot: int, picked: Slots, gaps: Floats) -> None:
     if space.own.exact:
-        own_distances(space, slot, scratch.picked[:picked], scratch.gaps)
+        own_distances(space, slot, picked, gaps)
     else:
-        for at in range(picked):  # A loop of its own, with no branch to mispredict, lets the loads overlap.
-            scratch.gaps[at] = plain_distance(space, slot, scratch.picked[at])
+        for at in range(len(picked)):  # A loop of its own, with no branch to mispredict, lets the loads overlap.
+            gaps[at] = plain_distance(space, slot, picked[at])
 
 
 @inlined
@@ -68,12 +67,12 @@ def _copies(space: Space, scratch: Scratch, field: Field, slot: int, slots: Slot
 
 
 @inlined
-def _nearly_sort(scratch: Scratch, count: int) -> None:
+def _nearly_sort(scratch: Scratch, gaps: Floats, count: int) -> None:
     """Put the measured members in `order` by counting, which has no branch to mispredict, as inserting each has."""
     keys, bits, low = scratch.lanes, scratch.lanes.view(np.int32), np.int32(len(scratch.lanes) - 1)
     store(keys, (count - 1) // WIDTH * WIDTH, each(np.inf))
     for at in range(count):
-        bits[at] = np.float32(min(scratch.gaps[at], 1e38)).view(np.int32) & ~low | at  # So that no two are equal.
+        bits[at] = np.float32(min(gaps[at], 1e38)).view(np.int32) & ~low | at  # So that no two are equal.
     for at in range(count):
         rank = -1
         for start in range(0, count, WIDTH):
@@ -81,7 +80,7 @@ def _nearly_sort(scratch: Scratch, count: int) -> None:
         scratch.order[np.uint64(rank)] = at
 
 
-@inner
+@inlined
 def nearest(
     space: Space, index: Index, scratch: Scratch, field: Field, slot: int, slots: Slots, distances: Floats
 ) -> tuple[int, int]:
@@ -91,6 +90,7 @@ def nearest(
     their gates; -1 says that the scratch holds nothing of use.
     """
     wanted, limit = (len(slots) + (slot < field.tail), np.float32(np.inf)) if len(slots) else (0, np.float32(-1))
+    others, gaps = scratch.picked[field.taken :], scratch.gaps[field.taken :]
     while True:
         picked, limit = sift(space, index, scratch, field, wanted, limit)
         wanted = 0
@@ -98,16 +98,16 @@ def nearest(
             if _copies(space, scratch, field, slot, slots, distances):
                 return len(slots), -1
             continue
-        measure(space, scratch, slot, picked)
+        _measure(space, slot, others[:picked], gaps)
         if not len(slots):
             return 0, picked
         held, is_sorted = 0, 0 < picked <= len(scratch.order)
         if is_sorted:
-            _nearly_sort(scratch, picked)
+            _nearly_sort(scratch, gaps, picked)
         for turn in range(picked):
             at = np.uint64(scratch.order[turn] if is_sorted else turn)
-            if scratch.picked[at] != slot:
-                held = insert(slots, distances, held, scratch.picked[at], scratch.gaps[at])
+            if others[at] != slot:
+                held = insert(slots, distances, held, others[at], gaps[at])
         needed = reach(space, slot, distances[-1]) if held == len(slots) else np.float32(np.inf)
         if needed <= limit:
             return held, picked

@@ -63,8 +63,8 @@ class Scratch(NamedTuple):
             np.empty(blocks, np.int64),
             aligned(LEVELS * WIDTH),
             np.empty((LEVELS, 2), np.int64),
-            np.empty(capacity + 1, np.int32),
-            np.empty(capacity + 1),
+            np.empty(2 * capacity + 1, np.int32),
+            np.empty(2 * capacity + 1),
             np.empty(lanes, np.int32),
         )
 
@@ -81,6 +81,8 @@ class Field(NamedTuple):
     known: Floats32
     known_until: int
     """Rough distances to the slots before this one, if they are already worked out."""
+    taken: int
+    """The places at the start of `picked` and `gaps` that are to be left alone."""
 
 
 @inlined
@@ -135,7 +137,8 @@ def _is_large_pile(field: Field, kept: int, wanted: int, limit: np.float32) -> b
 
 @inlined
 def _scan(space: Space, scratch: Scratch, field: Field, wanted: int, limit: np.float32) -> tuple[int, np.float32]:
-    kept, due = 0, 4 * len(scratch.lanes) // WIDTH if wanted else 2**40
+    rows = len(scratch.lanes) // WIDTH
+    kept, due = 0, (4 if field.plain == field.head else 16) * rows if wanted else 2**40
     for start in range(field.plain, field.tail, WIDTH):
         rough = rough_from(space, scratch, field, start)
         if start + WIDTH > field.tail:
@@ -191,7 +194,7 @@ def _descend(
                 scratch, kept, ~(group * WIDTH + child), rough, _limits(limit, of_leaves, start + axes * WIDTH)
             )
         if kept >= due:
-            limit, due = _tighten(scratch.lanes, wanted, limit), kept + max(8, kept - first)
+            limit, due = _tighten(scratch.lanes, wanted, limit), kept + max(20, kept - first)
             if _is_large_pile(field, kept - first, wanted, limit):
                 return PILE, limit
     index.marks[VISITS] += visits
@@ -199,26 +202,33 @@ def _descend(
 
 
 @inlined
-def _pick(space: Space, index: Index, scratch: Scratch, field: Field, kept: int, limit: np.float32) -> int:
-    axes, found, of_leaves = len(scratch.query), 0, index.leaves if len(field.gates) else field.gates
+def _pick(space: Space, index: Index, scratch: Scratch, field: Field, kept: int, limit: np.float32, into: Slots) -> int:
+    """In two flat loops, since a loop for each block would end in a mispredicted branch."""
+    axes, of_leaves, blocks = len(scratch.query), index.leaves if len(field.gates) else field.gates, scratch.blocks
+    masks, used, hits = scratch.rough.view(np.int64), np.uint64(0), 0
     for at in range(kept):
-        block = scratch.blocks[at]
+        block = blocks[at]
         if block >= 0:
             limits = _limits(limit, field.gates, block)
         else:
             limits = _limits(limit, of_leaves, (~block * (axes + 1) + axes) * WIDTH)
         bits = at_most(load(scratch.rough, at * WIDTH), limits)
-        while bits:
-            lane, bits = trailing_zeros(bits), bits & bits - 1
-            slot = block + lane if block >= 0 else index.members[np.uint64(~block * WIDTH + lane)] + index.marks[FIRST]
-            prefetch(space.points, slot * space.points.shape[1])
-            prefetch(space.points, (slot + 1) * space.points.shape[1] - 1)
-            scratch.picked[np.uint64(found)] = slot
-            found += (slot >= field.head) & (slot < field.tail)
+        blocks[used], masks[used] = block, bits  # Over distances that have been read.
+        used, hits = used + np.uint64(bits != 0), hits + count_bits(bits)
+    turn, bits, found = np.uint64(0), masks[0], 0
+    for _ in range(hits):
+        block, lane, following = blocks[turn], trailing_zeros(bits), masks[turn + np.uint64(1)]
+        slot = block + lane if block >= 0 else index.members[np.uint64(~block * WIDTH + lane)] + index.marks[FIRST]
+        bits &= bits - 1
+        turn, bits = turn + np.uint64(bits == 0), bits | following & -np.int64(bits == 0)
+        prefetch(space.points, slot * space.points.shape[1])
+        prefetch(space.points, (slot + 1) * space.points.shape[1] - 1)
+        into[np.uint64(found)] = slot
+        found += (slot >= field.head) & (slot < field.tail)
     return found
 
 
-@inner
+@inlined
 def sift(
     space: Space, index: Index, scratch: Scratch, field: Field, wanted: int, limit: np.float32
 ) -> tuple[int, np.float32]:
@@ -235,4 +245,4 @@ def sift(
         return PILE, limit
     if wanted:
         limit = _tighten(scratch.lanes, wanted, limit)
-    return _pick(space, index, scratch, field, kept, limit), limit
+    return _pick(space, index, scratch, field, kept, limit, scratch.picked[field.taken :]), limit

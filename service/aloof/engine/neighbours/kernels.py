@@ -141,6 +141,7 @@ def score_members(
     ranks: Floats,
     calibrate: bool,
 ) -> None:
+    graph.reached[0] = -1
     for at, slot in enumerate(slots):
         if graph.linked:
             settle(graph, slot)

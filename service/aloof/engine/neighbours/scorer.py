@@ -134,8 +134,8 @@ class NeighbourScorer:
         if len(aids.notes):
             aids = aids._replace(notes=slid(aids.notes, *move), by_slot=np.full(capacity, np.nan))
         graph.tree.slide(head)
-        graph.ahead.marks[HELD] = 0
-        if len(graph.scratch.picked) != capacity + 1:
+        graph.ahead.marks[HELD], graph.reached[0] = 0, -1
+        if len(graph.scratch.picked) != 2 * capacity + 1:
             graph = graph._replace(**_for_searching(space, whole, capacity, graph.neighbours.shape[1]))
             self._scratch = np.empty(max(capacity, REMEMBERED))
         self._graph, self._aids = graph, aids
