@@ -18,7 +18,7 @@ from aloof.engine.lanes import WIDTH, at_most, count_bits, each, prefetch
 from aloof.engine.lists import drop_expired, insert_latest, prefetch_row
 from aloof.engine.lookahead import HELD, UNTIL, Lookahead, foreseen
 from aloof.engine.scaling import UNCHANGED
-from aloof.engine.search import aim, insert, nearest
+from aloof.engine.search import aim, insert, measure, nearest
 from aloof.engine.sieve import Field, Scratch, rough_from
 from aloof.engine.window import HEAD, TAIL
 from aloof.model.arrays import Flags, Floats, Floats32, Ints, Slots
@@ -313,11 +313,11 @@ def remeasure(graph: Graph, shrink: float) -> None:
         elif graph.linked:
             slots, distances = graph.neighbours[slot], graph.distances[slot]
             radius = graph.radii[slot] * shrink * (1 - 1e-9) if shrink > 0.0 else 0.0
-            length = 0
-            for neighbour in slots[: graph.lengths[slot]]:
-                gap = distance(graph.space, slot, neighbour) if neighbour >= head else np.inf
-                if gap < radius:
-                    length = insert(slots, distances, length, neighbour, gap)
+            held, length = drop_expired(slots, distances, graph.lengths[slot], head), 0
+            measure(graph.space, slot, slots[:held], distances)
+            for at in range(held):
+                if distances[at] < radius:
+                    length = insert(slots, distances, length, slots[at], distances[at])
             distances[length:].fill(np.inf)
             _set_length(graph, slot, length)
             _set_radius(graph, slot, radius)

@@ -24,7 +24,7 @@ def aim(space: Space, scratch: Scratch, slot: int, span: tuple[int, int, int], g
 
 
 @inlined
-def _measure(space: Space, slot: int, picked: Slots, gaps: Floats) -> None:
+def measure(space: Space, slot: int, picked: Slots, gaps: Floats) -> None:
     if space.own.exact:
         own_distances(space, slot, picked, gaps)
     else:
@@ -98,7 +98,7 @@ def nearest(
             if _copies(space, scratch, field, slot, slots, distances):
                 return len(slots), -1
             continue
-        _measure(space, slot, others[:picked], gaps)
+        measure(space, slot, others[:picked], gaps)
         if not len(slots):
             return 0, picked
         held, is_sorted = 0, 0 < picked <= len(scratch.order)
