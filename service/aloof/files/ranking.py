@@ -6,6 +6,7 @@ import numpy as np
 
 from aloof.engine.config import Config
 from aloof.engine.detectors import SampledKnn
+from aloof.engine.detectors.base import DistanceDetector
 from aloof.files.recording import Progress, Recording, unwatched
 from aloof.files.replay import Replay, sliced
 from aloof.model.arrays import Floats, Ints
@@ -27,11 +28,15 @@ def rank_rows(recording: Recording, config: Config, progress: Progress = unwatch
     fed, order = recording, np.arange(len(recording))
     if config.kind == "records" and not config.window.age and config.window.size >= max(map(len, entities.values())):
         fed, order = _fullest_first(recording)
+    learning = _only_learning(fed, config)
     try:
-        replay = Replay(fed, _only_learning(fed, config)).run(lambda share: progress(share / 8))
+        replay = Replay(fed, learning).run(lambda share: progress(share / 8))
     except AloofError as error:
         raise recording.locate(error, int(order[error.row or 0])) from None
     require_fit_fields(replay.pipeline.fields, config)
+    if learning is not config and isinstance(config.detector, DistanceDetector):
+        # A ranking uses no threshold, and to learn one takes as long as to rank thousands of rows.
+        config = config.model_copy(update={"alerting": config.alerting.model_copy(update={"threshold": 1.0})})
     replay.pipeline.configure(config)
     (scores, evidence), done = np.full((2, len(recording)), np.nan), 0
     for labels, rows in fed.entities().items():

@@ -64,7 +64,7 @@ class NeighbourScorer:
         self._scratch = np.empty(max(window.capacity, REMEMBERED))
         self._score: Any = as_argument(formula.score, self._graph, self._aids, 0)
         kernels.rebuild(window.members, self._graph, self._aids, self._scaling, self._scratch, -1)
-        if state is None and self._can_rank:
+        if state is None and not fixed and self._can_rank:
             # So that a change of detector or features needs no new warm-up.
             self._score_members(np.linspace(0, len(window) - 1, 4 * CALIBRATION).astype(np.int64), calibrate=True)
 
