@@ -63,7 +63,8 @@ def outcomes(log, resting):
 
     state, found = StreamState("fleet", Cursor(), None, fetch), []
     for position, entry in enumerate(log, 1):
-        outcome, reply, *_ = state.apply(Entry(Cursor(position, f"{position:016}"), pack(entry)), answer=True)
+        applied = state.apply(Entry(Cursor(position, f"{position:016}"), pack(entry)), answer=True)
+        outcome, reply = applied.outcome, applied.reply
         put = dict(outcome.checkpoint.put) if outcome.checkpoint else {}
         blobs.update(put)
         found.append((reply, outcome.events, outcome.notes, outcome.due, state.summary(), put))
