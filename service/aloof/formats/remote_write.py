@@ -118,7 +118,8 @@ def _samples(timeseries: Iterable[Any], identify: Callable[[Any], Series]) -> Sa
         if not (series := identify(sent)).key:
             unnamed += count
             continue
-        check_count(len(rows) + count)
+        if count > 1:
+            check_count(len(rows) + count)
         check_label_size(size := size + count * len(series.key))
         for sample in samples[:]:  # A slice is much quicker than the container's own iteration.
             rows.append(series)
