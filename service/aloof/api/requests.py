@@ -53,6 +53,10 @@ class Json(Response):
 
     media_type = "application/json"
 
+    def __init__(self, body: bytes, status_code: int = 200) -> None:
+        self.body, self.status_code, self.background = body, status_code, None
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """A long one goes out in parts, between which other requests have their turns."""
         body, start = self.body, 0

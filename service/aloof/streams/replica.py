@@ -28,6 +28,9 @@ ROUNDS = 100
 IDLE_SECONDS = 900.0
 """After which an entity leaves memory, and so does a stream, which another process may have deleted."""
 
+SHARING = 16
+"""The most entries that wait for a later one's commit."""
+
 T = TypeVar("T")
 
 
@@ -53,6 +56,9 @@ class Replica:
         self._declared = declared
         self.witness = Witness(name, store, telemetry)
         self.users = 0
+        self.busy_until = 0
+        """Small requests have overlapped of late, so more are likely to come and share a commit."""
+        self.owes_commit = False
         self.last_used = now()
         self.state: StreamState | None = None
         self._uncommitted: list[Applied] = []
@@ -115,8 +121,14 @@ class Replica:
             await self.current()
         raise contended()
 
+    async def settle(self) -> None:
+        """Make the commit that is owed, or leave it to the sweeper."""
+        self.owes_commit = False
+        with suppress(Unavailable):
+            await self.current()
+
     def forget(self) -> None:
-        self.state, self._uncommitted = None, []
+        self.state, self._uncommitted, self.owes_commit = None, [], False
 
     async def _found(self, state: StreamState, config: ConfigEntry) -> None:
         """Whether this process's entry wins or another's does, the store then has the stream."""
@@ -190,7 +202,7 @@ class Replica:
             raise Diverged
         if tail.committed < state.cursor.position - len(self._uncommitted):
             raise Diverged  # The store kept an entry and lost its commit, whose outcome is no longer held here.
-        is_overtaken = False
+        is_overtaken, is_brief = False, content and self._workers.kernels_ready.is_set() and state.is_brief(content)
         while entries:
             if has_unwritten() and not is_overtaken:
                 try:
@@ -198,7 +210,7 @@ class Replica:
                 except Diverged:  # Quicker processes may have trimmed the log. A request still needs its reply.
                     is_overtaken = True
             try:
-                if content and self._workers.kernels_ready.is_set() and state.is_brief(content):
+                if is_brief:
                     self._workers.timed("ingest", apply)
                 else:
                     await self._workers.engine("ingest", apply)
@@ -212,10 +224,21 @@ class Replica:
         if is_overtaken:
             self.forget()
             raise Diverged
-        await self._commit(state, tail.committed)
+        if is_brief and self._may_share_commit():
+            self.owes_commit = True
+        else:
+            await self._commit(state, tail.committed)
+
+    def _may_share_commit(self) -> bool:
+        """The entries are durable, and whoever reads the stream commits them first. What is read apart cannot wait."""
+        if not (0 < len(self._uncommitted) < SHARING and now() < self.busy_until):
+            return False
+        outcome, is_alone = self._uncommitted[-1].outcome, len(self._uncommitted) == 1
+        return (is_alone or self.owes_commit) and not (outcome.events or outcome.notes or outcome.checkpoint)
 
     async def _commit(self, state: StreamState, committed: int) -> None:
         """If the store is away, the outcomes wait for the next call."""
+        self.owes_commit = False
         waiting = [applied for applied in self._uncommitted if applied.outcome.cursor.position > committed]
         if waiting:
             won = await self._store.commit(self._name, [applied.outcome for applied in waiting], state.summary())

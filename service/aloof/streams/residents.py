@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import Context
 from functools import partial
 from typing import Any, TypeVar
 
@@ -28,12 +29,15 @@ T = TypeVar("T")
 IN_USE = MINUTE
 """A stream that has been idle for longer may have to leave memory for another."""
 WAITING_REQUESTS = 2_048
+OWING_SECONDS = 0.1
+"""The longest that a commit waits for more entries to share it."""
 
 
 class _Turn(Struct):
     work: Callable[[Replica], Awaitable[Any]]
     answer: asyncio.Future[Any]
     is_use: bool
+    is_small: bool
     request_id: str | None
 
 
@@ -41,6 +45,7 @@ class Residents:
     def __init__(self, new_replica: Callable[[str], Replica], workers: Workers, budget: Budget) -> None:
         self._new_replica, self._workers, self.budget = new_replica, workers, budget
         self._replicas: dict[str, Replica] = {}
+        self._settling: asyncio.Task[None] | None = None
         self._loading = asyncio.Lock()
         self._queues: dict[str, tuple[deque[_Turn], asyncio.Task[None]]] = {}
 
@@ -57,8 +62,10 @@ class Residents:
         """Report what the store has lost, whether or not the streams are used again."""
         await asyncio.gather(*(self.locked(name, _review, is_use=False) for name in self._replicas))
 
-    async def locked(self, name: str, work: Callable[[Replica], Awaitable[T]], is_use: bool = True) -> T:
-        """Work on a stream in turn, and to the end even if the client hangs up."""
+    async def locked(
+        self, name: str, work: Callable[[Replica], Awaitable[T]], is_use: bool = True, is_small: bool = False
+    ) -> T:
+        """Work on a stream in turn, and to the end even if the client hangs up. Small requests may share a commit."""
         if name not in self._replicas:
             self._replicas[name] = self._new_replica(name)
         replica, loop = self._replicas[name], asyncio.get_running_loop()
@@ -66,11 +73,13 @@ class Residents:
             raise Unavailable(
                 f"Too many requests are waiting for the stream {stream_of(name)!r}.", "Try again shortly."
             )
+        if is_small and replica.users:
+            replica.busy_until = now() + SECOND
         replica.users += 1
         if name not in self._queues:
             self._queues[name] = deque(), loop.create_task(self._take_turns(name, replica))
         answer: asyncio.Future[T] = loop.create_future()
-        self._queues[name][0].append(_Turn(work, answer, is_use, request_id.get()))
+        self._queues[name][0].append(_Turn(work, answer, is_use, is_small, request_id.get()))
         return await answer
 
     async def _take_turns(self, name: str, replica: Replica) -> None:
@@ -79,6 +88,8 @@ class Residents:
         try:
             while turns:
                 await self._take(name, replica, turns.popleft())
+                if replica.owes_commit and not self._settling:
+                    self._settling = asyncio.create_task(self._settle_soon(), context=Context())
         finally:
             for turn in self._queues.pop(name)[0]:
                 turn.answer.cancel()
@@ -88,6 +99,8 @@ class Residents:
     async def _take(self, name: str, replica: Replica, turn: _Turn) -> None:
         request_id.set(turn.request_id)
         try:
+            if replica.owes_commit and not turn.is_small:
+                await replica.settle()
             result = await turn.work(replica)
             if not turn.answer.done():
                 turn.answer.set_result(result)
@@ -99,6 +112,16 @@ class Residents:
             replica.users, replica.last_used = replica.users - 1, now() if turn.is_use else replica.last_used
             self.budget.charge(name, replica.state.charge() if replica.state else 0)
             del turn  # A failure's traceback would keep it, in a cycle.
+
+    async def settle(self) -> None:
+        """Make the commits that are owed, so that the store's summaries count every point that has been answered."""
+        owing = [name for name, replica in self._replicas.items() if replica.owes_commit]
+        await asyncio.gather(*(self.locked(name, _nothing, is_use=False) for name in owing), return_exceptions=True)
+
+    async def _settle_soon(self) -> None:
+        await asyncio.sleep(OWING_SECONDS)
+        self._settling = None
+        await self.settle()
 
     async def drain(self) -> None:
         """Wait for what was accepted."""
@@ -180,6 +203,10 @@ class Residents:
     def _require(self, more: int) -> None:
         if more > 0 and (wanted := self._in_use(more) + more) > self.budget.most:
             raise self.budget.refusal(wanted)
+
+
+async def _nothing(_replica: Replica) -> None:
+    pass
 
 
 async def _release(replica: Replica) -> None:

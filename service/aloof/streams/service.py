@@ -70,7 +70,7 @@ class Streams:
     async def ingest(
         self, name: str, source: Table | Routed, claim: Claim | None, explain: bool, backfill: bool = False
     ) -> bytes:
-        arrived = now()
+        arrived, is_small = now(), isinstance(source, Table) and len(source) * len(source.columns) <= INLINE_CELLS
 
         def prepare(state: StreamState) -> Proposal | bytes:
             batch = _batch(source, state, arrived, explain)
@@ -92,7 +92,6 @@ class Streams:
         async def propose(state: StreamState) -> Proposal | bytes:
             if not state.exists:
                 await self._require_place(state)
-            is_small = isinstance(source, Table) and len(source) * len(source.columns) <= INLINE_CELLS
             proposal = prepare(state) if is_small else await self._workers.run(partial(prepare, state))
             # After the append, a failure to recall them would leave it open whether the request had counted.
             entry = proposal.entry if isinstance(proposal, Proposal) else None
@@ -100,7 +99,7 @@ class Streams:
                 await self._workers.run(partial(state.pipeline.awake, resting))
             return proposal
 
-        return await self._locked(name, lambda replica: replica.submit(propose, claim))
+        return await self._locked(name, lambda replica: replica.submit(propose, claim), is_small)
 
     async def score(self, name: str, source: Table | Routed, explain: bool) -> bytes:
         def score(state: StreamState) -> bytes:
@@ -237,7 +236,7 @@ class Streams:
     async def _read(self, name: str, read: Callable[[StreamState], Awaitable[T]]) -> T:
         return await self._locked(name, lambda replica: replica.read(lambda state: read(_existing(state))))
 
-    def _locked(self, name: str, work: Callable[[Replica], Awaitable[T]]) -> Awaitable[T]:
+    def _locked(self, name: str, work: Callable[[Replica], Awaitable[T]], is_small: bool = False) -> Awaitable[T]:
         async def declare(state: StreamState) -> Proposal | bytes:
             config, shards = self.unapplied[name], state.pipeline.config.shards
             if state.exists and config.shards != shards:
@@ -251,7 +250,7 @@ class Streams:
                 del self.unapplied[name]
             return await work(replica)
 
-        return self.residents.locked(name, as_declared if name in self.unapplied else work)
+        return self.residents.locked(name, as_declared if name in self.unapplied else work, is_small=is_small)
 
 
 def _batch(source: Table | Routed, state: StreamState, arrived: int, explain: bool) -> Batch:

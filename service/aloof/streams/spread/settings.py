@@ -73,6 +73,7 @@ async def delete(spread: Spread, name: str) -> None:
 
 
 async def list_all(spread: Spread) -> bytes:
+    await spread.streams.residents.settle()
     return await spread.workers.run(partial(_listed, await spread.store.summaries()))
 
 
