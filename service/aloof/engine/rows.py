@@ -52,7 +52,7 @@ class Deal:
             self.rows, self.ends = np.argsort(batch.entity_of, kind="stable"), np.cumsum(np.bincount(batch.entity_of))
             self.times = batch.times.take(self.rows)
             self.values = batch.values.take(self.rows, axis=0).astype(float, "C", copy=False)
-        self.complete = not np.count_nonzero(np.isnan(self.values))
+        self.complete = b"\1" not in np.isnan(self.values).tobytes()  # On few values, far quicker than `any`.
         # Entities with features of their own make a wide table with few values in it.
         self.blank = Findings.blank(*self.values.shape) if len(batch.entities) > 1 and self.complete else None
 

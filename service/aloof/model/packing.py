@@ -1,5 +1,7 @@
 """The stored form of plain data: MessagePack, with arrays as an extension type."""
 
+import os
+import struct
 from functools import cache
 from typing import Any, TypeVar, get_origin
 
@@ -9,10 +11,27 @@ import numpy as np
 
 T = TypeVar("T")
 _ARRAY = 1
+_BLOCK = 2**18
+_EXT, _BIN = struct.Struct(">BIB"), struct.Struct(">BI")
+_GAP = os.urandom(16)
+"""Stands for a large array until that is spliced in. It never leaves the process, so no user's data can hold it."""
+
+
+@cache
+def _spelt(dtype: np.dtype[Any]) -> str:
+    return dtype.str
 
 
 def _pack_array(array: np.ndarray) -> msgspec.msgpack.Ext:
-    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((array.dtype.str, array.shape, array.ravel().data)))
+    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((_spelt(array.dtype), array.shape, array.tobytes())))
+
+
+def _in_blocks(array: np.ndarray) -> list[bytes]:
+    """As `_pack_array` would have it encoded."""
+    content = array.ravel().view(np.uint8)
+    head = msgspec.msgpack.encode((_spelt(array.dtype), array.shape, None))[:-1] + _BIN.pack(0xC6, len(content))
+    blocks = (content[start : start + _BLOCK].tobytes() for start in range(0, len(content), _BLOCK))
+    return [_EXT.pack(0xC9, len(head) + len(content), _ARRAY), head, *blocks]
 
 
 def _unpack_array(_code: int, data: memoryview) -> np.ndarray:
@@ -32,7 +51,22 @@ def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
 
 
 def pack(value: object) -> bytes:
-    return msgspec.msgpack.encode(value, enc_hook=_pack_array)
+    """The encoder holds the interpreter lock and `join` does not, so large arrays are spliced in afterwards."""
+    large: list[np.ndarray] = []
+
+    def pack_unless_large(array: np.ndarray) -> object:
+        if array.nbytes <= _BLOCK:
+            return _pack_array(array)
+        large.append(array)
+        return msgspec.Raw(_GAP)
+
+    packed = msgspec.msgpack.encode(value, enc_hook=pack_unless_large)
+    if not large:
+        return packed
+    first, *rests = packed.split(_GAP)
+    return b"".join(
+        [first, *(it for array, rest in zip(large, rests, strict=True) for it in (*_in_blocks(array), rest))]
+    )
 
 
 def unpack(data: bytes | memoryview, kind: type[T]) -> T:

@@ -237,6 +237,9 @@ class Streams:
         return await self._locked(name, lambda replica: replica.read(lambda state: read(_existing(state))))
 
     def _locked(self, name: str, work: Callable[[Replica], Awaitable[T]], is_small: bool = False) -> Awaitable[T]:
+        if name not in self.unapplied:
+            return self.residents.locked(name, work, is_small=is_small)
+
         async def declare(state: StreamState) -> Proposal | bytes:
             config, shards = self.unapplied[name], state.pipeline.config.shards
             if state.exists and config.shards != shards:
@@ -250,7 +253,7 @@ class Streams:
                 del self.unapplied[name]
             return await work(replica)
 
-        return self.residents.locked(name, as_declared if name in self.unapplied else work, is_small=is_small)
+        return self.residents.locked(name, as_declared)
 
 
 def _batch(source: Table | Routed, state: StreamState, arrived: int, explain: bool) -> Batch:

@@ -1,8 +1,8 @@
 """The `Store` interface over Redis."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -48,7 +48,6 @@ from aloof.store.redis.sentinel import SentinelLink
 from aloof.store.rules import require_consecutive
 
 LINKS: dict[str, Callable[[Address], Link]] = {"": StandaloneLink, "cluster": ClusterLink, "sentinel": SentinelLink}
-_NOTHING = nullcontext()
 
 
 class RedisStore:
@@ -84,8 +83,8 @@ class RedisStore:
         is_large, claim = len(draft.body) >= scripts.CALL_BYTES, draft.claim or ("", "")
         body = b"" if is_large else draft.body
         words = (draft.token, int(draft.revises), body, *claim, self._retention.keys, len(draft.body))
-        async with self._uploaded(log, draft) if is_large else _NOTHING:
-            page, position, receipt, added = await self._follow(scripts.APPEND, log, after, *words)
+        appending = partial(self._follow, scripts.APPEND, log, after, *words)
+        page, position, receipt, added = await (self._upload(log, draft, appending) if is_large else appending())
         try:
             tail = await self._whole_tail(log, after, page)
         except Diverged:
@@ -191,12 +190,11 @@ class RedisStore:
         words = (holder, progress, self._retention.events, *(word for event in events for word in event))
         return bool(await self._link.run(scripts.SAVE_PROGRESS, (*EVENT_KEYS, receiver_key(receiver)), *words))
 
-    @asynccontextmanager
-    async def _uploaded(self, log: str, draft: Draft) -> AsyncIterator[None]:
+    async def _upload(self, log: str, draft: Draft, append: Callable[[], Awaitable[Any]]) -> Any:
         try:
             for part in parts_of(MARK + draft.token, draft.body):
                 await self._run(scripts.UPLOAD, log, *part)
-            yield
+            return await append()
         finally:
             with suppress(Unavailable):
                 await self._run(scripts.ABANDON, log, MARK + draft.token, len(draft.body))
