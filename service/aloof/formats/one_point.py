@@ -13,6 +13,8 @@ from aloof.formats.carried import read_ids
 from aloof.formats.cells import label_text
 from aloof.formats.table import Table
 from aloof.formats.time_columns import read_times
+from aloof.formats.times import read_time
+from aloof.model.arrays import Ints
 from aloof.model.batch import Batch, Cell, Fields
 from aloof.model.config import StreamConfig
 from aloof.model.errors import AloofError
@@ -84,7 +86,7 @@ class PointReader:
                 return None
             values.append(cell + 0.0)
         try:
-            times, _ = read_times(table, [columns[key] for key in plan.times], WallClock(self._zone, arrived), ())
+            times = self._times(table, plan, arrived)
             labels = [(name, text) for name, key in plan.labels if (text := label_text(columns[key].cells[0]))]
             carried: dict[str, list[Cell]] = {}
             for name, key in plan.carried:
@@ -96,6 +98,14 @@ class PointReader:
         return Batch(
             arrived, times, plan.names, np.array([values]), [tuple(labels)], np.zeros(1, np.int32), carried, {}
         )
+
+    def _times(self, table: Table, plan: Plan, arrived: int) -> Ints:
+        if not plan.times:
+            return np.array([arrived])
+        column, clock = table.columns[plan.times[0]], WallClock(self._zone, arrived)
+        if type(cell := column.cells[0]) is int and column.key != "date":
+            return np.array([read_time(cell, None, clock)])
+        return read_times(table, [column], clock, ())[0]
 
 
 def quiet_reply(batch: Batch, part: Verdicts) -> bytes | None:

@@ -242,8 +242,9 @@ class Replica:
         waiting = [applied for applied in self._uncommitted if applied.outcome.cursor.position > committed]
         if waiting:
             won = await self._store.commit(self._name, [applied.outcome for applied in waiting], state.summary())
-            for applied in waiting[len(waiting) - won :]:
-                self._telemetry.points.inc(applied.points)
+            counted = waiting[len(waiting) - won :]
+            self._telemetry.points.inc(sum(applied.points for applied in counted))
+            for applied in counted:
                 if applied.outliers:
                     self._telemetry.outliers.inc(applied.outliers)
                 if applied.reply is None:

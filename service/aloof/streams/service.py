@@ -1,5 +1,7 @@
 """What can be done with one log: a stream, or a shard of one. Replies come back as JSON."""
 
+from __future__ import annotations  # Or those of inner functions are worked out for each request.
+
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial

@@ -107,7 +107,8 @@ class Shelf:
         return bool(self._changed or self._orphans)
 
     def touch(self, touched: Sequence[Labels]) -> None:
-        for entity in self.pipeline.awake(list(filterfalse(self._changed.__contains__, touched))):
+        unchanged = list(filterfalse(self._changed.__contains__, touched))
+        for entity in self.pipeline.awake(unchanged) if unchanged else ():
             journal = self.journals.setdefault(entity.labels, Journal([]))
             self._changed[entity.labels] = None
             self._cost += entity.members + CHUNK_COST * len(journal.chunks)

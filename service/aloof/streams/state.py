@@ -19,7 +19,7 @@ from aloof.model.batch import Batch, Labels
 from aloof.model.controls import Mute
 from aloof.model.errors import NotFound
 from aloof.model.history import Run
-from aloof.model.incidents import Incident
+from aloof.model.incidents import Incident, IncidentChange
 from aloof.model.packing import pack, pack_reply, unpack
 from aloof.model.replies import Backfilled, CloudEvent, Effect, MuteList, StreamInfo, StreamWarmUp
 from aloof.model.times import DAY, rfc3339
@@ -49,7 +49,7 @@ from aloof.streams.expiry import Expiry
 from aloof.streams.intake_entries import steps_of
 from aloof.streams.joins import Joins
 from aloof.streams.journal import record_crowd
-from aloof.streams.ledger import FEEDBACK, Ledger
+from aloof.streams.ledger import FEEDBACK, Ledger, Notes
 from aloof.streams.misspelling import Makeup
 from aloof.streams.schema import Schema
 from aloof.streams.shards import LAYOUT, Layout, is_shard, stream_of
@@ -211,15 +211,11 @@ class StreamState:
             self._set_mutes(self.lasting_mutes(batch.arrived))
         crowd, parts = (None, pipeline.ingest(batch, live=False)) if entry.backfill else pipeline.sweep(batch)
         self._record(batch, crowd, parts)
-        changes = sorted((change for part in parts for change in part.incidents), key=lambda change: change.row)
-        grown = (pipeline.entities[part.labels].tracker.open_incident for part in parts if len(part.blame))
-        incidents = [change.incident for change in changes]
-        revised = [*(incident for part in parts for incident in part.returned), *filter(None, grown)]
-        notes = self._ledger.record(len(self.pipeline.entities), incidents, revised) if incidents or revised else {}
+        notable = [part for part in parts if len(part.blame) or part.incidents or part.returned]
+        changes, incidents, notes, outliers = self._news_of(notable) if notable else ((), (), {}, ())
         checkpoint = self._checkpoint() if entry.checkpoint else None
         if not answer:
             return Applied(Outcome(self.cursor), None)
-        outliers = [row for it in parts if len(it.blame) for row in it.rows[it.findings.flags & OUTLIER > 0].tolist()]
         events: list[Event] = []
         if entry.backfill:
             reply = self.backfilled(len(batch), len(outliers))
@@ -227,12 +223,23 @@ class StreamState:
             reply = quiet
         else:
             parts += [crowd.verdicts] if crowd else []
-            results = results_of(batch, parts if replying else [it for it in parts if len(it.blame) or it.incidents])
+            results = results_of(batch, parts if replying else notable)
             events = [self._stored(event) for event in events_of(self.name, batch, results, outliers, changes)]
             reply = drained_reply(results) if replying else b""
         kept = (entry.key, pack_reply(reply)) if entry.key else None
         outcome = Outcome(self.cursor, events, kept, checkpoint, notes, self.due())
         return Applied(outcome, reply, len(batch), len(outliers), incidents)
+
+    def _news_of(self, parts: list[Verdicts]) -> tuple[list[IncidentChange], list[Incident], Notes, list[int]]:
+        """The changes of incidents in order, those incidents, the notes that keep them, and the outliers' rows."""
+        entities, blamed = self.pipeline.entities, [part for part in parts if len(part.blame)]
+        changes = sorted((change for part in parts for change in part.incidents), key=lambda change: change.row)
+        grown = (entities[part.labels].tracker.open_incident for part in blamed)
+        incidents = [change.incident for change in changes]
+        revised = [*(incident for part in parts for incident in part.returned), *filter(None, grown)]
+        notes = self._ledger.record(len(entities), incidents, revised) if incidents or revised else {}
+        outliers = [row for part in blamed for row in part.rows[part.findings.flags & OUTLIER > 0].tolist()]
+        return changes, incidents, notes, outliers
 
     def _record(self, batch: Batch, crowd: Crowd | None, parts: list[Verdicts]) -> None:
         config = self.pipeline.config

@@ -29,8 +29,9 @@ class Link(ABC):
         return self._send(words, probe)
 
     async def run(self, script: Script, keys: Sequence[Word], *arguments: Word, probe: bool = False) -> Any:
+        refuse_during(self.fault, probe)
         try:
-            return await self.call("EVALSHA", script.digest, len(keys), *keys, *arguments, probe=probe)
+            return await self._send(("EVALSHA", script.digest, len(keys), *keys, *arguments), probe)
         except exceptions.NoScriptError:
             return await self.call("EVAL", script.source, len(keys), *keys, *arguments, probe=probe)
 

@@ -86,7 +86,7 @@ class RedisStore:
         appending = partial(self._follow, scripts.APPEND, log, after, *words)
         page, position, receipt, added = await (self._upload(log, draft, appending) if is_large else appending())
         try:
-            tail = await self._whole_tail(log, after, page)
+            tail = await self._whole_tail(log, after, page) if page[0] > after.position else Tail([], page[1])
         except Diverged:
             if position is None:
                 raise
