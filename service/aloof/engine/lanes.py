@@ -63,7 +63,7 @@ def _place(builder: Any, data: Any, offset: Any) -> Any:
 @intrinsic
 def load(_context: Any, array: Any, offset: Any) -> Any:
     """The offset counts from the array's first cell, whatever its shape."""
-    return instruction(_LANES(array, types.int64), lambda ir_, data, at: ir_.load(_place(ir_, data, at), align=4))
+    return instruction(_LANES(array, types.int64), lambda code, data, at: code.load(_place(code, data, at), align=4))
 
 
 @intrinsic
@@ -137,7 +137,7 @@ def at_most(_context: Any, lanes: Any, limits: Any) -> Any:
 
 def _reduction(kind: str) -> tuple[Any, Callable[..., Any]]:
     return instruction(
-        types.float32(_LANES), lambda ir_, a: _of_numbers(ir_, f"vector.reduce.{kind}", ir.FloatType(), a)
+        types.float32(_LANES), lambda code, a: _of_numbers(code, f"vector.reduce.{kind}", ir.FloatType(), a)
     )
 
 
@@ -168,15 +168,21 @@ def count_bits(_context: Any, bits: Any) -> Any:
     return instruction(types.int64(types.int64), lambda builder, value: builder.ctpop(value))
 
 
+def _fetch(builder: Any, place: Any) -> None:
+    call_llvm(
+        builder, "prefetch.p0", ir.VoidType(), builder.bitcast(place, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)
+    )
+
+
 @intrinsic
 def prefetch(_context: Any, array: Any, offset: Any) -> Any:
     """Start fetching a cell from memory, so that several waits overlap. Any offset is harmless."""
+    return instruction(types.void(array, types.int64), lambda code, data, at: _fetch(code, code.gep(data, [at])))
 
-    def emit(builder: Any, data: Any, at: Any) -> None:
-        place = builder.bitcast(builder.gep(data, [at]), ir.IntType(8).as_pointer())
-        call_llvm(builder, "prefetch.p0", ir.VoidType(), place, _INT(0), _INT(3), _INT(1))
 
-    return instruction(types.void(array, types.int64), emit)
+@intrinsic
+def prefetch_address(_context: Any, address: Any) -> Any:
+    return instruction(types.void(types.int64), lambda code, at: _fetch(code, code.inttoptr(at, cgutils.voidptr_t)))
 
 
 def aligned(cells: int) -> np.ndarray:

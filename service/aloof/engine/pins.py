@@ -12,6 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from aloof.engine.jit import direct, inlined, kernel
+from aloof.engine.lanes import prefetch_address
 from aloof.model.arrays import Ints
 
 T = TypeVar("T")
@@ -58,23 +59,11 @@ def call_at(_typing: Any, address: Any, arguments: Any) -> Any:
     return types.float64(types.int64, arguments), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_typing: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, _signature: Any, given: Any) -> Any:
-        number, place = ir.IntType(32), builder.inttoptr(given[0], cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [place.type, number, number, number])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [place, number(0), number(3), number(1)])
-        return context.get_dummy_value()
-
-    return types.none(types.int64), generate
-
-
 @inlined
 def fetch_at(address: int, size: int) -> None:
     """Start loading these bytes, so that several waits for memory overlap."""
     for line in range(address // _LINE, (address + size - 1) // _LINE + 1):
-        _prefetch(line * _LINE)
+        prefetch_address(line * _LINE)
 
 
 @inlined

@@ -215,14 +215,15 @@ def _pick(space: Space, index: Index, scratch: Scratch, field: Field, kept: int,
         bits = at_most(load(scratch.rough, at * WIDTH), limits)
         blocks[used], masks[used] = block, bits  # Over distances that have been read.
         used, hits = used + np.uint64(bits != 0), hits + count_bits(bits)
-    turn, bits, found = np.uint64(0), masks[0], 0
+    turn, bits, found, width = np.uint64(0), masks[0], 0, space.points.shape[1]
     for _ in range(hits):
         block, lane, following = blocks[turn], trailing_zeros(bits), masks[turn + np.uint64(1)]
         slot = block + lane if block >= 0 else index.members[np.uint64(~block * WIDTH + lane)] + index.marks[FIRST]
         bits &= bits - 1
         turn, bits = turn + np.uint64(bits == 0), bits | following & -np.int64(bits == 0)
-        prefetch(space.points, slot * space.points.shape[1])
-        prefetch(space.points, (slot + 1) * space.points.shape[1] - 1)
+        for line in range(0, min(width, 64), 8):
+            prefetch(space.points, slot * width + line)
+        prefetch(space.points, (slot + 1) * width - 1)
         into[np.uint64(found)] = slot
         found += (slot >= field.head) & (slot < field.tail)
     return found

@@ -23,7 +23,8 @@ def _spelt(dtype: np.dtype[Any]) -> str:
 
 
 def _pack_array(array: np.ndarray) -> msgspec.msgpack.Ext:
-    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((_spelt(array.dtype), array.shape, array.tobytes())))
+    content = array.tobytes() if array.size < 4096 else array.ravel().data  # A view costs more than a small copy.
+    return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((_spelt(array.dtype), array.shape, content)))
 
 
 def _in_blocks(array: np.ndarray) -> list[bytes]:
@@ -76,7 +77,9 @@ def unpack(data: bytes | memoryview, kind: type[T]) -> T:
 
 def pack_blob(value: object) -> bytes:
     """Compressed, since most real metrics repeat themselves."""
-    return bytes(cramjam.snappy.compress_raw(pack(value)))
+    value = pack(value)  # Each copy of a large window goes as soon as the next is made.
+    value = cramjam.snappy.compress_raw(value)
+    return bytes(value)
 
 
 def unpack_blob(blob: bytes, kind: type[T]) -> T:

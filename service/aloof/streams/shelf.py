@@ -7,6 +7,7 @@ from itertools import filterfalse
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity, EntityState
 from aloof.engine.pipeline import Pipeline
+from aloof.engine.window import LARGE
 from aloof.formats.memo import Memo
 from aloof.formats.samples import Key, key_of, labels_of
 from aloof.model.batch import Labels
@@ -18,6 +19,8 @@ from aloof.streams.journal import Journal
 
 CHUNK_COST = 8
 """In window members. Each checkpoint adds a chunk of history, so small windows would otherwise pile up thousands."""
+BATCHED = 32_768
+"""So many points that came in batches are replayed in a moment, so a small window can wait for them."""
 FETCHED = 256
 """Entities that are read at a time, so that their blobs add little to the memory that they take."""
 
@@ -63,6 +66,7 @@ class Shelf:
         self.blobs, self._fetch = {_sharing_pairs(labels): blob for labels, blob in blobs}, fetch
         self.points = 0
         """Since the last checkpoint."""
+        self.entries = 0
         self._changed: dict[Labels, None] = {}
         self._cost = 0
         self._orphans: list[str] = []  # The blobs of expired entities, which the next checkpoint drops.
@@ -111,7 +115,7 @@ class Shelf:
         for entity in self.pipeline.awake(unchanged) if unchanged else ():
             journal = self.journals.setdefault(entity.labels, Journal([]))
             self._changed[entity.labels] = None
-            self._cost += entity.members + CHUNK_COST * len(journal.chunks)
+            self._cost += _weight(entity.members) + CHUNK_COST * len(journal.chunks)
 
     def is_due(self, points: int, senders: Sequence[Labels]) -> bool:
         """A checkpoint costs what the changed windows hold. Waiting for half as many points keeps its share even.
@@ -122,8 +126,9 @@ class Shelf:
         points, most = self.points + points, max(1_000_000 // self.pipeline.config.shards, 100 * len(changed))
         if points < min(self._cost // 2, most):
             return False
-        cost = self._cost + sum(entities[it].members for it in senders if it not in changed and it in entities)
-        return points >= min(max(1024, cost // 2), most)
+        cost = self._cost + sum(_weight(entities[it].members) for it in senders if it not in changed and it in entities)
+        batched = min(4 * cost, BATCHED) if self.points > 16 * self.entries else 0
+        return points >= min(max(1024, cost // 2, batched), most)
 
     def remove(self, labels: Labels) -> None:
         self.by_key.pop(key_of(labels), None)
@@ -140,7 +145,7 @@ class Shelf:
             drop += journal.seal(entity.seen - self.pipeline.config.history.size, put.add_run)
             drop += [self.blobs[labels]] if labels in self.blobs else []
             self.blobs[labels] = put.add(partial(_stored, entity.state, journal))
-        self._changed, self._orphans, self._cost, self.points = {}, [], 0, 0
+        self._changed, self._orphans, self._cost, self.points, self.entries = {}, [], 0, 0, 0
         return put, drop
 
     def holds_up_rest(self, idle_since: int) -> bool:
@@ -158,6 +163,11 @@ class Shelf:
 def _sharing_pairs(labels: Labels) -> Labels:
     """A label that many entities have is held once, and so is mostly in the processor's cache when it is hashed."""
     return tuple([_pairs.get(pair) or _pairs.keep(pair, pair, len(pair[0]) + len(pair[1])) for pair in labels])
+
+
+def _weight(members: int) -> int:
+    """In a very large window a point takes longer to replay, so checkpoints come sooner."""
+    return min(members, LARGE) + max(members - LARGE, 0) // 8
 
 
 def _stored(state: Callable[[], EntityState], journal: Journal) -> StoredEntity:

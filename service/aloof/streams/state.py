@@ -245,7 +245,7 @@ class StreamState:
         config = self.pipeline.config
         self._census.recount({part.labels: None for part in parts})
         self.shelf.touch(batch.entities)
-        self.shelf.points += len(batch)
+        self.shelf.points, self.shelf.entries = self.shelf.points + len(batch), self.shelf.entries + 1
         self._expiry.hear(batch.arrived)
         for labels in batch.entities if config.alerting.stale_after else ():
             self.deadlines.watch(labels)
