@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from contextlib import suppress
 
 import pytest
 from redis.crc import key_slot
@@ -279,3 +280,41 @@ async def test_a_large_append_may_be_repeated(store):
     repeated = draft(large(2))
     assert [(await store.append("a", START, repeated)).position for _ in range(2)] == [1, 1]
     assert [entry.body for entry in (await store.read("a", START)).entries] == [repeated.body]
+
+
+@pytest.mark.parametrize(("own_parts", "other_parts"), [(2.5, 2.6), (2.5, 1.5), (2.5, 0.5), (0.5, 2.5)])
+async def test_a_blob_is_never_made_of_two_senders_parts(store, before, own_parts, other_parts):
+    """Replicas on other processors or versions may write the same checkpoint in other bytes."""
+
+    def outcome(parts):
+        return Outcome(cursor, checkpoint=Checkpoint(b"", {"x": large(parts), "y": large(1), "z": b"z"}))
+
+    async def another_begins():
+        async def stop_after_one_load():
+            before(scripts.STAGE, die)
+
+        before(scripts.STAGE, stop_after_one_load)
+        with pytest.raises(Unavailable):
+            await store.commit("a", [outcome(other_parts)], b"")
+
+    cursor = await add(store, "a")
+    before(scripts.COMMIT, another_begins)
+    with suppress(Diverged):
+        await store.commit("a", [outcome(own_parts)], b"")
+    await store.commit("a", [outcome(own_parts)], b"")
+    assert await store.fetch("a", ["x"]) == [large(own_parts)]
+
+
+async def test_an_upload_that_was_left_behind_goes_with_a_commit_an_hour_later(store, admin, before):
+    staged, cursor = keys.partition_key(keys.partition_of("a"), "staged:a"), await add(store, "a")
+    before(scripts.APPEND, die)
+    before(scripts.ABANDON, die)
+    with pytest.raises(Unavailable):
+        await store.append("a", cursor, draft(large(2.5)))
+    await store.commit("a", [Outcome(cursor)], b"")
+    assert admin.hlen(staged) == 3
+    for label, record in admin.hgetall(staged).items():
+        position, sent = map(int, record.split())
+        admin.hset(staged, label, f"{position} {sent - 3601}")
+    await store.commit("a", [Outcome(await add(store, "a", cursor))], b"")
+    assert not [key for key in stored_keys(admin) if "blobs" in key or "staged" in key]

@@ -1,8 +1,8 @@
 """A commit laid out for the scripts: its bulk in pieces of bounded size, and a small plan that refers to them."""
 
 import hashlib
+import zlib
 from collections.abc import Iterator, Sequence
-from itertools import chain, starmap
 from typing import NamedTuple
 
 import msgspec
@@ -22,13 +22,15 @@ class Piece(NamedTuple):
     """Either "blob", or "parcel" for some of one outcome's events."""
     name: str
     content: bytes
+    checksum: int = 0
+    """Only for a part of a large blob. A whole one will do whoever wrote it."""
 
 
 class Layout:
     def __init__(self, log: str, outcomes: Sequence[Outcome]) -> None:
         self._log, self._outcomes = log, outcomes
         self._parcel_names: list[list[str]] = []
-        self._blob_names: dict[int, list[str]] = {}
+        self._puts: dict[int, list[Word]] = {}  # By position: each part's name, then its checksum.
         self._notes: dict[str, bytes | None] = {}
         self._state, self.has_checkpoint, self.has_events = b"", False, False
         for outcome in outcomes:
@@ -47,7 +49,7 @@ class Layout:
         """What lua/commit.lua reads after the pieces. Complete once every load has been made."""
         words: list[Word] = [self._state]
         for outcome, parcels, reply in zip(self._outcomes, self._parcel_names, self._replies(reply_bytes), strict=True):
-            put = self._blob_names.get(outcome.cursor.position, ())
+            put = self._puts.get(outcome.cursor.position, ())
             drop = outcome.checkpoint.drop if outcome.checkpoint else ()
             words += [int(outcome.checkpoint is not None), *reply]
             words += [len(parcels), *parcels, len(put), *put, len(drop), *drop]
@@ -70,10 +72,12 @@ class Layout:
                 names.append(hashlib.sha256(origin + parcel).hexdigest()[:32])
                 yield Piece(position, "parcel", names[-1], parcel)
             if outcome.checkpoint:
-                self._blob_names[position] = []
-                for part in chain.from_iterable(starmap(parts_of, outcome.checkpoint.put.items())):
-                    self._blob_names[position].append(part[0])
-                    yield Piece(position, "blob", *part)
+                put = self._puts[position] = []
+                for blob_name, blob in outcome.checkpoint.put.items():
+                    for name, part in parts_of(blob_name, blob):
+                        checksum = zlib.crc32(part) if len(blob) >= CALL_BYTES else 0
+                        put += name, checksum
+                        yield Piece(position, "blob", name, part, checksum)
 
     def _replies(self, reply_bytes: int) -> list[tuple[int, bytes]]:
         """Each outcome's reply and its size, -1 for none. One that retention will drop at once is not sent."""

@@ -15,7 +15,7 @@ local function next_list()
   return words
 end
 
-local parcels, blob_stays, replies = {}, {}, {}
+local parcels, blob_stays, checksums, replies = {}, {}, {}, {}
 local base, checkpoint = log.base, log.checkpoint
 for position = first, last.position do
   local has_checkpoint, reply_size, reply = next_word() == '1', next_number(), next_word()
@@ -24,7 +24,7 @@ for position = first, last.position do
     if has_checkpoint then base, checkpoint = checkpoint, position end
     if reply_size >= 0 then replies[#replies + 1] = {position = position, size = reply_size, body = reply} end
     for _, name in ipairs(own_parcels) do parcels[#parcels + 1] = name end
-    for _, name in ipairs(put) do blob_stays[name] = true end
+    for at = 1, #put, 2 do blob_stays[put[at]], checksums[put[at]] = true, put[at + 1] end
     for _, name in ipairs(drop) do blob_stays[name] = false end
   end
 end
@@ -37,6 +37,9 @@ for _, name in ipairs(parcels) do
 end
 for name, stays in pairs(blob_stays) do
   if stays and redis.call('HEXISTS', BLOBS, name) == 0 then return false end
+  -- Another process may have begun to write the same blob in other bytes. A mixture of their parts is no blob.
+  local _, staged = parse_staged(redis.call('HGET', STAGED, label_of('blob', name)))
+  if stays and staged and staged ~= checksums[name] then return false end
 end
 
 for _, name in ipairs(parcels) do

@@ -1,6 +1,6 @@
 #!lua
--- Stores a part of a large body ahead of its append. Should its sender die, it goes once the log has moved on.
+-- Stores a part of a large body ahead of its append. Should its sender die, a much later commit removes it.
 --include _log
 --include _staging
 local PATIENCE_ENTRIES = 10000
-stage(log.last + PATIENCE_ENTRIES, 'blob', next_word(), next_word())
+stage(log.last + PATIENCE_ENTRIES, 'blob', next_word(), next_word(), redis.call('TIME')[1])
