@@ -2,7 +2,7 @@
 
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -55,22 +55,28 @@ def row(title: str, peer: str, theirs: Timings, ours: Timings, aim: float, engin
     return [title, peer, *rates, f"{ratio:.2f}x", target(f"{aim}x", ratio >= aim)]
 
 
-def against_frozen(case: Case, aim: float, server: Server, rounds: int) -> list[str]:
-    algorithm = fastest_search(case.points(case.config.window.size))
-    case = replace(case, fit=lambda window, chosen=algorithm: fit_lof(window, chosen))
-    timings, _ = measure(case, {OURS: server}, rounds)
-    return row(case.title, f"Frozen scikit-learn, `{algorithm}`", timings[FROZEN], timings[OURS], aim, timings[ENGINE])
+def against_frozen(case: Case, aim: float, server: Server, rounds: int) -> list[list[str]]:
+    """As scikit-learn comes, and with the algorithm that suits this data best."""
+    best = fastest_search(case.points(case.config.window.size))
+
+    def tuned(case: Case, points: np.ndarray) -> nullcontext[paths.Path]:
+        return nullcontext(paths.frozen(replace(case, fit=partial(fit_lof, algorithm=best)), points))
+
+    name = f"The same, at its fastest: `{best}`"
+    timings, _ = measure(replace(case, fit=partial(fit_lof, algorithm="auto")), {OURS: server}, rounds, {name: tuned})
+    peers = {"Frozen scikit-learn LOF": timings[FROZEN], name: timings[name]}
+    return [row(case.title, peer, theirs, timings[OURS], aim, timings[ENGINE]) for peer, theirs in peers.items()]
 
 
-def against_swknn(server: Server, rounds: int) -> list[str]:
+def against_swknn(server: Server, rounds: int) -> list[list[str]]:
     timings, _ = measure(KNN, {OURS: server}, rounds, {SWKNN: swknn})
     check_close(KNN.title, np.concatenate(timings[OURS].scores), np.concatenate(timings[SWKNN].scores))
-    return row(KNN.title, SWKNN, timings[SWKNN], timings[OURS], 10, timings[ENGINE])
+    return [row(KNN.title, SWKNN, timings[SWKNN], timings[OURS], 10, timings[ENGINE])]
 
 
-def against_script(_server: Server, rounds: int) -> list[str]:
+def against_script(_server: Server, rounds: int) -> list[list[str]]:
     ours, theirs = race(HEADLINE.points(100_000), (rounds + 1) // 3 or 1)
-    return row(RANK, "A script with pandas and scikit-learn", theirs, ours, 2)
+    return [row(RANK, "A script with pandas and scikit-learn", theirs, ours, 2)]
 
 
 @click.command()
@@ -86,7 +92,7 @@ def main(only: str, rounds: int) -> None:
     with serving("Redis") as service:
         for title in (title for title in races if only in title):
             progress(title)
-            rows.append(races[title](service.server, rounds))
+            rows += races[title](service.server, rounds)
     print_table(["Points a second", "Peer", "Its rate", "Engine alone", "aloof", "Ratio", "Target"], rows)
     print(f"Medians of {rounds} rounds. For a stream, aloof includes HTTP, Redis and learning. {where}")
     print("Every score over HTTP equals the engine's. A sample for `lof` agrees with scikit-learn, refitted,")
