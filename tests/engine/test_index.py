@@ -1,5 +1,9 @@
 """Windows that are large enough for the index, or for scanning ahead, give the verdicts of a plain scan."""
 
+import ctypes
+import platform
+import sys
+
 import numpy as np
 import pytest
 
@@ -128,3 +132,20 @@ def test_where_a_tree_cannot_help_it_is_dropped_and_points_are_scanned_together(
     assert graph_of(stream).tree.marks[index.DEBT] < 0
     assert graph_of(stream).ahead.marks[lookahead.UNTIL] > 0
     assert_as_without_an_index(monkeypatch, {"name": "lof", "k": 5}, points, scale="auto")
+
+
+@pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="It sets that CPU's flags.")
+def test_scores_hold_when_a_library_has_told_the_cpu_to_flush_denormals():
+    points = np.random.default_rng(0).integers(4, size=(400, 2))
+    usual, libm, flags = (
+        Stream.textbook({"name": "knn"}, 200).ingest(points),
+        ctypes.CDLL("libm.so.6"),
+        (ctypes.c_uint32 * 8)(),
+    )
+    libm.fegetenv(flags)
+    libm.fesetenv((ctypes.c_uint32 * 8)(*flags[:7], flags[7] | 0x8040))
+    try:
+        flushed = Stream.textbook({"name": "knn"}, 200).ingest(points)
+    finally:
+        libm.fesetenv(flags)
+    np.testing.assert_array_equal(flushed, usual)

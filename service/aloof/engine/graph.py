@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from aloof.engine.distances import GOWER, Space, call, distance, reach, roughen, surely_within
+from aloof.engine.distances import FARTHEST, GOWER, Space, call, distance, reach, roughen, surely_within
 from aloof.engine.index import Index, discard, upkeep, widen
 from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.lanes import WIDTH, at_most, count_bits, each, prefetch
@@ -313,6 +313,7 @@ def remeasure(graph: Graph, shrink: float) -> None:
         elif graph.linked:
             slots, distances = graph.neighbours[slot], graph.distances[slot]
             radius = graph.radii[slot] * shrink * (1 - 1e-9) if shrink > 0.0 else 0.0
+            radius = radius if radius == np.inf else min(radius, FARTHEST)  # What is clipped does not grow.
             held, length = drop_expired(slots, distances, graph.lengths[slot], head), 0
             measure(graph.space, slot, slots[:held], distances)
             for at in range(held):

@@ -15,9 +15,10 @@ NO_BLAME = np.empty((0, 0))
 
 def blame_of(findings: Findings) -> Floats:
     """See `Verdicts.blame`. Shares are squares: half as far out as the worst feature, or an outlier by itself."""
-    if not np.count_nonzero(is_outlier := findings.flags & OUTLIER):
+    flags = findings.flags
+    if not (flags.item() & OUTLIER if len(flags) == 1 else np.count_nonzero(flags & OUTLIER)):
         return NO_BLAME
-    rows = is_outlier.nonzero()[0]
+    rows = (flags & OUTLIER).nonzero()[0]
     share = findings.share[rows]
     least = share.max(axis=1) / np.clip(findings.severity[rows], 2.0, 1e100) ** 2
     blame, deviation = np.full(findings.share.shape, np.nan), findings.deviation[rows]

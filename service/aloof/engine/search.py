@@ -72,7 +72,8 @@ def _nearly_sort(scratch: Scratch, gaps: Floats, count: int) -> None:
     keys, bits, low = scratch.lanes, scratch.lanes.view(np.int32), np.int32(len(scratch.lanes) - 1)
     store(keys, (count - 1) // WIDTH * WIDTH, each(np.inf))
     for at in range(count):
-        bits[at] = np.float32(min(gaps[at], 1e38)).view(np.int32) & ~low | at  # So that no two are equal.
+        # No key is denormal, since a library may have told the CPU to take those for 0.
+        bits[at] = np.float32(min(max(gaps[at], 1e-30), 1e38)).view(np.int32) & ~low | at  # So that no two are equal.
     for at in range(count):
         rank = -1
         for start in range(0, count, WIDTH):
