@@ -9,11 +9,11 @@ from fastapi_offline import FastAPIOffline
 from aloof import __version__
 from aloof.api import controls, entities, events, health, incidents, intake, pictures, streams
 from aloof.api.errors import answer_errors_as_problems
-from aloof.api.guards import add_guards
+from aloof.api.guards.gate import Gate
 from aloof.api.observing import ObserveRequests
 from aloof.api.openapi import add_schemas
 from aloof.api.page import add_dashboard
-from aloof.api.shortcut import add_shortcut
+from aloof.api.shortcut import Shortcut
 from aloof.settings import Settings
 from aloof.streams.runtime import Runtime
 
@@ -37,12 +37,10 @@ def create_app(settings: Settings) -> FastAPI:
     for routes in (streams, entities, incidents, pictures, intake, controls, events, health):
         app.include_router(routes.router)
     add_dashboard(app)
-    add_shortcut(app)
-    add_guards(app, settings)
     answer_errors_as_problems(app)
     add_schemas(app)
-    inner = app.build_middleware_stack  # `add_middleware` would put it inside the one that answers failures.
+    inner = app.build_middleware_stack  # `add_middleware` would put these inside FastAPI's own layers.
     app.build_middleware_stack = lambda: ObserveRequests(  # type: ignore[method-assign]
-        inner(), runtime.telemetry, standing, settings.log_requests
+        Gate(Shortcut(inner()), settings), runtime.telemetry, standing, settings.log_requests
     )
     return app

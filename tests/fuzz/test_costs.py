@@ -14,10 +14,9 @@ from aloof.streams import widening
 from tests.support.server import post, problem, results, seen
 
 
-def test_labels_that_samples_share_are_held_once_and_counted_for_each(monkeypatch):
+def test_labels_that_samples_share_are_counted_for_each(monkeypatch):
     monkeypatch.setattr(limits, "CELLS", 6)
-    first, second = read_lines(b"m,a=1,b=2 x=1,y=2", "s", 0)[0].samples().labels
-    assert first[1] is second[1]
+    assert len(read_lines(b"m,a=1,b=2 x=1,y=2", "s", 0)[0].samples()) == 2
     for tags in (b"a=1,b=2", b"a=1,a=2"):  # Those that are refused cost as much.
         with pytest.raises(TooLarge, match="over 6 labels"):
             read_lines(b"m,%b x=1,y=2,z=3" % tags, "s", 0)

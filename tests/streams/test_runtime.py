@@ -1,5 +1,6 @@
 """Outages, long jobs, starting up, and what stays in memory."""
 
+import asyncio
 import gc
 import logging
 import threading
@@ -7,6 +8,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 
@@ -128,9 +130,28 @@ def test_memory_and_redis_are_flat_once_the_window_is_full(no_sweeper, redis_url
 
     tracemalloc.start()
     try:
-        before, after = sizes_after(12), sizes_after(30)
+        sizes_after(12)
+        before = np.max([sizes_after(1) for _ in range(10)], axis=0)  # Over a few checkpoints.
+        sizes_after(20)
+        after = np.max([sizes_after(1) for _ in range(10)], axis=0)
     finally:
         tracemalloc.stop()
     # Ten bytes for each of the 12,000 points between the two readings.
     assert after[0] - before[0] < 120_000
     assert after[1] - before[1] < 120_000
+
+
+def test_a_stream_that_is_busy_elsewhere_is_not_loaded_by_the_sweeper(redis_url, start_app, monkeypatch):
+    """It is unfinished at every sweep, but at a later place each time."""
+    busy, idle = start_app(redis_url), start_app(redis_url)
+    results(post(busy, "web", {"x": 0}))
+    runtime, sweeps = idle.app.state.runtime, []
+
+    async def sweep():
+        sweeps.append(len(sweeps) < 5 and await asyncio.to_thread(post, busy, "web", {"x": 1}))
+        return ["web"] if len(sweeps) > 1 else []  # A start finishes whatever it finds.
+
+    loaded_after = []
+    monkeypatch.setattr(runtime.streams, "catch_up", lambda _: asyncio.sleep(0, loaded_after.append(len(sweeps))))
+    monkeypatch.setattr(runtime.store, "sweep", sweep)
+    assert wait_for(lambda: loaded_after)[0] > 5

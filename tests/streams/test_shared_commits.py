@@ -7,7 +7,6 @@ import pytest
 
 from aloof.model.errors import Unavailable
 from aloof.streams import residents
-from aloof.streams.replica import SHARING
 from tests.streams.traffic import record, unbroken
 from tests.support.server import results, seen, wait_for
 
@@ -35,6 +34,7 @@ def at_once(app, points, then=None):
 
 def test_commits_are_shared_and_events_never_wait(api, single, monkeypatch):
     monkeypatch.setattr(residents, "OWING_SECONDS", 600)
+    monkeypatch.setattr("aloof.streams.replica.SHARING", 16)
     store, commits = api.app.state.runtime.store, []
     commit = store.commit
 
@@ -51,7 +51,7 @@ def test_commits_are_shared_and_events_never_wait(api, single, monkeypatch):
     store.commit = counted
     replies = at_once(api, QUEUED, check_published)
     assert api.get("/v1/streams").json()["streams"][0]["seen"] == len(POINTS)
-    assert (max(commits), sum(commits)) == (SHARING, len(QUEUED))
+    assert (max(commits), sum(commits)) == (16, len(QUEUED))
     verdicts += [results(reply)[0] for reply in replies]
     assert verdicts[330]["outlier"]
     assert verdicts == unbroken(single, "web", {}, POINTS)

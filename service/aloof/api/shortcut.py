@@ -2,7 +2,7 @@
 
 import re
 
-from fastapi import FastAPI, Request
+from fastapi import Request
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -31,9 +31,7 @@ class Shortcut:
             kind = AloofError if isinstance(error, AloofError) else ClientDisconnect
             response = await request.app.exception_handlers[kind](request, error)
             error.__traceback__ = None  # Its frames hold the body, in a cycle that would wait for the collector.
+        except Exception as failure:
+            await (await request.app.exception_handlers[Exception](request, failure))(scope, receive, send)
+            raise
         await response(scope, receive, send)
-
-
-def add_shortcut(app: FastAPI) -> None:
-    """Call this before `add_guards`, so that it lies inside them."""
-    app.add_middleware(Shortcut)

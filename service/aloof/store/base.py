@@ -222,6 +222,9 @@ class Store(Protocol):
     async def count_logs(self) -> int:
         """How many summaries there are."""
 
+    async def watermark(self, log: str) -> int:
+        """The last position that is committed."""
+
     async def sweep(self) -> list[str]:
         """Publish events that a dead process left behind, and name the logs that have uncommitted entries."""
 

@@ -61,6 +61,8 @@ class Batcher(Generic[Request]):
             except Exception as error:
                 for call in batch:
                     call.settle(error)
+            if self._waiting:
+                await asyncio.sleep(0)  # Those that were just answered often have a next call, which can go along.
 
     def _next_batch(self) -> list[Call[Request]]:
         batch: list[Call[Request]] = []

@@ -33,12 +33,23 @@ class Census:
         self._pipeline, self._roles = pipeline, Roles(pipeline.config)
         self._rows: dict[Labels, int] = {}
         self._tallies = np.zeros((0, len(Tally._fields)), np.int64)
-        self.totals = Tally()
+        self._totals = Tally()
+        self._pending: dict[Labels, None] = {}
         self.recount(list(pipeline.entities))
         self.left_behind = len(pipeline.entities) - self.totals.reachable
 
+    @property
+    def totals(self) -> Tally:
+        self.recount(())
+        return self._totals
+
+    def note(self, labels: Labels) -> None:
+        """To be recounted when the totals are next read, which may be many points later."""
+        self._pending[labels] = None
+
     def recount(self, touched: Iterable[Labels]) -> None:
-        totals: Sequence[int] = self.totals
+        totals: Sequence[int] = self._totals
+        touched, self._pending = [*self._pending, *touched], {}
         for labels in touched:
             if (row := self._rows.setdefault(labels, len(self._rows))) == len(self._tallies):
                 self._tallies = np.pad(self._tallies, ((0, row + 1), (0, 0)))
@@ -47,12 +58,12 @@ class Census:
             warm_up = entity.warm_up if reachable else (0, 0)
             self._tallies[row] = now = entity.seen, entity.members, *warm_up, entity.tracker.is_open, reachable
             totals = list(map(add, totals, map(sub, now, before)))
-        self.totals = Tally._make(totals)
+        self._totals = Tally._make(totals)
 
     def follow(self, crowd: Crowd) -> None:
         rows = np.array(list(map(self._rows.__getitem__, crowd.entities)))
         now = self._tallies[rows]
         now[:, : _WARM_UP_SEEN + 1] = crowd.progress
         now[:, _WARM_UP_SEEN] *= now[:, _REACHABLE]
-        self.totals = Tally(*((now - self._tallies[rows]).sum(axis=0) + self.totals).tolist())
+        self._totals = Tally(*((now - self._tallies[rows]).sum(axis=0) + self._totals).tolist())
         self._tallies[rows] = now

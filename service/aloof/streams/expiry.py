@@ -6,7 +6,7 @@ from aloof.engine.pipeline import Pipeline
 from aloof.engine.runs import NEVER
 from aloof.model.batch import Labels
 from aloof.model.times import HOUR, MINUTE, duration
-from aloof.streams.census import Tally
+from aloof.streams.census import Census
 from aloof.streams.journal import Journal
 
 LOOK_EVERY = 5 * MINUTE
@@ -26,11 +26,11 @@ class Expiry:
         self._all_heard_since = min((journal.heard for journal in self._journals.values()), default=NEVER)
         self._looked = now
 
-    def due(self, totals: Tally) -> int:
+    def due(self, census: Census) -> int:
         if not (lifetime := self._pipeline.config.expire_after) or self._all_heard_since == NEVER:
             return NEVER
         due = self._all_heard_since + duration(lifetime) * 17 // 16  # A little late, so that many go together.
-        is_pressing = totals.open_incidents or self._is_crowded(totals.reachable)
+        is_pressing = (totals := census.totals).open_incidents or self._is_crowded(totals.reachable)
         return min(due, self._looked + LOOK_EVERY) if is_pressing else due
 
     def _is_crowded(self, entities: int) -> bool:

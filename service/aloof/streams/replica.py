@@ -28,7 +28,7 @@ ROUNDS = 100
 IDLE_SECONDS = 900.0
 """After which an entity leaves memory, and so does a stream, which another process may have deleted."""
 
-SHARING = 16
+SHARING = 64
 """The most entries that wait for a later one's commit."""
 
 T = TypeVar("T")

@@ -29,7 +29,7 @@ T = TypeVar("T")
 IN_USE = MINUTE
 """A stream that has been idle for longer may have to leave memory for another."""
 WAITING_REQUESTS = 2_048
-OWING_SECONDS = 0.1
+OWING_SECONDS = 0.25
 """The longest that a commit waits for more entries to share it."""
 
 

@@ -171,13 +171,15 @@ class Runtime:
         del self._ticking[name]
 
     async def _sweep(self) -> None:
-        """A log that is unfinished at two sweeps on end has probably lost the process that appended to it."""
-        suspects: set[str] | None = None
+        """A log that is stuck at one place for two sweeps has probably lost the process that appended to it."""
+        suspects: set[tuple[str, int]] | None = None
         while True:
             if self.kernels_ready.is_set():
                 with _surviving("sweep the store"):
-                    unfinished = set(filter(self.spread.is_mine, await self.store.sweep()))
-                    for name in (unfinished if suspects is None else unfinished & suspects) - self._catching_up.keys():
+                    names = filter(self.spread.is_mine, await self.store.sweep())
+                    unfinished = {(name, await self.store.watermark(name)) for name in names}
+                    stuck = {name for name, _ in (unfinished if suspects is None else unfinished & suspects)}
+                    for name in stuck - self._catching_up.keys():
                         self._catching_up[name] = asyncio.create_task(self._catch_up(name))
                     suspects = unfinished
             await asyncio.sleep(SWEEP_SECONDS if suspects is not None else 0.05)

@@ -99,7 +99,7 @@ class StreamState:
     @property
     def reachable_entities(self) -> int:
         """Those that a point can still belong to. A change of `group_by` leaves the others as they were."""
-        return self._census.totals.reachable
+        return len(self.pipeline.entities) - self._census.left_behind
 
     @property
     def layout(self) -> Layout:
@@ -144,7 +144,7 @@ class StreamState:
 
     def due(self) -> int | None:
         """When a tick may next find a silence, an overdue join, or entities to expire. Those wait, to go together."""
-        due = min(self.deadlines.earliest() or NEVER, self.joins.due, self._expiry.due(self._census.totals))
+        due = min(self.deadlines.earliest() or NEVER, self.joins.due, self._expiry.due(self._census))
         return None if due == NEVER else due
 
     def latest(self, labels: Labels) -> Run | None:
@@ -243,7 +243,10 @@ class StreamState:
 
     def _record(self, batch: Batch, crowd: Crowd | None, parts: list[Verdicts]) -> None:
         config = self.pipeline.config
-        self._census.recount({part.labels: None for part in parts})
+        if len(batch) == 1:
+            self._census.note(batch.entities[0])
+        else:
+            self._census.recount({part.labels: None for part in parts})
         self.shelf.touch(batch.entities)
         self.shelf.points, self.shelf.entries = self.shelf.points + len(batch), self.shelf.entries + 1
         self._expiry.hear(batch.arrived)

@@ -168,6 +168,9 @@ class RedisStore:
         await _in_every_partition(count)
         return sum(counts)
 
+    async def watermark(self, log: str) -> int:
+        return int(await self._link.call("HGET", log_keys(log)[0], "committed") or 0)
+
     async def sweep(self) -> list[str]:
         await _in_every_partition(lambda partition: self._relays[partition].flush())
         return sorted({name.decode() for name in await self._scan_partitions("SSCAN", "unfinished")})

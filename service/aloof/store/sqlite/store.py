@@ -90,6 +90,10 @@ class SqliteStore:
         query = "SELECT count(*) FROM logs WHERE committed > 0"
         return await self._worker.run(lambda db: int(db.execute(query).fetchone()[0]))
 
+    async def watermark(self, log: str) -> int:
+        query = "SELECT coalesce(max(committed), 0) FROM logs WHERE name = ?"
+        return await self._worker.run(lambda db: int(db.execute(query, (log,)).fetchone()[0]))
+
     async def sweep(self) -> list[str]:
         query = "SELECT name FROM logs WHERE committed < last ORDER BY name"
         return await self._worker.run(lambda db: [name for (name,) in db.execute(query)])
