@@ -60,10 +60,11 @@ def against_frozen(case: Case, aim: float, server: Server, rounds: int) -> list[
     best = fastest_search(case.points(case.config.window.size))
 
     def tuned(case: Case, points: np.ndarray) -> nullcontext[paths.Path]:
-        return nullcontext(paths.frozen(replace(case, fit=partial(fit_lof, algorithm=best)), points))
+        return nullcontext(paths.frozen(replace(case, fit=lambda window: fit_lof(window, best)), points))
 
     name = f"The same, at its fastest: `{best}`"
-    timings, _ = measure(replace(case, fit=partial(fit_lof, algorithm="auto")), {OURS: server}, rounds, {name: tuned})
+    case = replace(case, fit=lambda window, algorithm="auto": fit_lof(window, algorithm))
+    timings, _ = measure(case, {OURS: server}, rounds, {name: tuned})
     peers = {"Frozen scikit-learn LOF": timings[FROZEN], name: timings[name]}
     return [row(case.title, peer, theirs, timings[OURS], aim, timings[ENGINE]) for peer, theirs in peers.items()]
 
