@@ -1,6 +1,8 @@
 """Keeps computing off the event loop, and times it and the store."""
 
 import asyncio
+import os
+import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -16,12 +18,18 @@ from aloof.telemetry import Telemetry
 T = TypeVar("T")
 
 
+def _give_way() -> None:
+    """So that the event loop, and a Redis on the same cores, run as soon as they wake. Elsewhere it is per process."""
+    if sys.platform == "linux":
+        os.nice(5)
+
+
 class Workers:
     def __init__(self, telemetry: Telemetry) -> None:
         self._timer = cache(telemetry.engine_seconds.labels)
         self.kernels_ready = Event()
         # Far more threads than cores, so that a few long rankings do not make every stream queue.
-        self._pool = ThreadPoolExecutor(32, "aloof-worker")
+        self._pool = ThreadPoolExecutor(32, "aloof-worker", initializer=_give_way)
         self.retrying = Trier()
 
     def run(self, work: Callable[[], T]) -> Awaitable[T]:
