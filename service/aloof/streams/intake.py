@@ -4,7 +4,8 @@ import asyncio
 import logging
 import secrets
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -30,6 +31,7 @@ WAITING_REQUESTS = 512
 LIGHT_SAMPLES, LIGHT_BYTES = 2_000, 2**18
 GATHERING_SECONDS = 0.05
 """Entries that come within this time are read, applied and committed together."""
+TURN_SECONDS = 1.0
 ASK_FIRST = -1
 """As the room for new series: if there are any, store nothing, and say how many."""
 
@@ -77,6 +79,7 @@ class Intake:
         """For a stream that telemetry creates."""
         self._streams, self._store, self._workers = streams, store, workers
         self._inlets: dict[str, _Inlet] = {}
+        self._scoring = asyncio.Lock()
 
     async def take(self, name: str, parcel: Parcel, digest: str | None, room: int | None) -> Taken:
         """`room` is for new series, and by default all that `max_entities` leaves.
@@ -171,8 +174,9 @@ class Intake:
         try:
             while inlet.has_news:
                 await asyncio.sleep(GATHERING_SECONDS)
-                inlet.has_news = False
-                await self._streams.catch_up(name)
+                async with self._turn():
+                    inlet.has_news = False
+                    await self._streams.catch_up(name)
             inlet.newcomers = frozenset()
         except AloofError:
             pass  # The check on the store logs its faults.
@@ -181,6 +185,19 @@ class Intake:
         finally:
             inlet.scoring = None
             self._settle(name, inlet)
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Logs that are scored at once mostly fight for the interpreter. One that is slow is not waited for long."""
+        has_turn = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(TURN_SECONDS):
+                has_turn = await self._scoring.acquire()
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._scoring.release()
 
     def _settle(self, name: str, inlet: _Inlet) -> None:
         """By now the state is charged for the new series itself."""

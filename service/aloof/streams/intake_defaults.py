@@ -9,8 +9,8 @@ TELEMETRY_CONFIG = Config.read(
 """A fleet has thousands of chances a minute to look strange, so an incident takes evidence that is strong and lasts."""
 
 
-SHARDS = 6
-"""In a store that replicas can share. One, two, three or six of them get equal parts."""
+SHARDS = 4
+"""In a store that replicas can share. Each shard adds to the cost of a request, so there are few."""
 
 
 def telemetry_config(is_shared: bool) -> Config:

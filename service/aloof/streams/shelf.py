@@ -123,7 +123,7 @@ class Shelf:
         That also bounds the log, the history held in memory, and the replay after a restart, over all shards.
         """
         entities, changed = self.pipeline.entities, self._changed
-        points, most = self.points + points, max(1_000_000 // self.pipeline.config.shards, 100 * len(changed))
+        points, most = self.points + points, max(1_000_000 // self.pipeline.config.shards, 200 * len(changed))
         if points < min(self._cost // 2, most):
             return False
         cost = self._cost + sum(_weight(entities[it].members) for it in senders if it not in changed and it in entities)
