@@ -5,7 +5,7 @@ metadata:
 spec:
   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: aloof}
   minReplicas: 3
-  maxReplicas: 6  # A telemetry stream has six shards by default. Raise both together.
+  maxReplicas: 4  # A telemetry stream has four shards by default. Raise both together.
   metrics:
     - type: Resource
       resource:

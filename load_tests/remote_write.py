@@ -45,7 +45,7 @@ class Trial(NamedTuple):
     samples: int
     """In a request."""
     share: float
-    """Of `--scrapes`. By default all but the last take in whole rounds of checkpoints, which come every 100 scrapes."""
+    """Of `--scrapes`. Checkpoints come every 200 scrapes, so only the first row has just its share of them."""
 
 
 TRIALS = [

@@ -68,7 +68,7 @@ def test_the_api_server_accepts_everything_with_no_warning(dry_run, manifests):
     [
         ("runAsNonRoot: true", "runAsNonRoot: false", 'would violate PodSecurity "restricted'),
         ("minReadySeconds", "minReadySecs", 'unknown field "spec.minReadySecs"'),
-        ("maxReplicas: 6", "maxReplicas: 1", "must be greater than or equal to `minReplicas`"),
+        ("maxReplicas: 4", "maxReplicas: 1", "must be greater than or equal to `minReplicas`"),
     ],
 )
 def test_the_dry_run_can_fail(dry_run, manifests, right, wrong, complaint):

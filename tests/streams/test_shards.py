@@ -74,7 +74,7 @@ def test_each_replica_scores_its_share_and_all_read_as_one(fed):
     single, replicas = fed
     summary = single.get(STREAM).json()
     assert (summary["seen"], summary["open_incidents"]) == (160 * HOSTS, HOSTS // 3)
-    summary["config"]["shards"] = 6
+    summary["config"]["shards"] = 4
     entity = single.get(f"{STREAM}/entities").json()["entities"][5]["id"]
     incident = single.get("/v1/incidents").json()["incidents"][0]["id"]
     for http in replicas:
@@ -95,7 +95,7 @@ def test_each_replica_scores_its_share_and_all_read_as_one(fed):
     scored = [metric(http, "aloof_points_total") for http in replicas]
     assert sum(scored) == 160 * HOSTS
     assert min(scored) > 160 * HOSTS / 8
-    assert [len(http.app.state.runtime.streams.residents.shards()) for http in replicas] == [2, 2, 2]
+    assert sorted(len(http.app.state.runtime.streams.residents.shards()) for http in replicas) == [1, 1, 2]
 
 
 def test_controls_reach_the_shards_that_they_are_about(fed):
@@ -165,11 +165,11 @@ def test_shards_move_as_replicas_come_and_go(redis_url, start_app):
     first = start_app(redis_url)
     write(first, scrape(0, 10))
     held = first.app.state.runtime.streams.residents.shards
-    assert len(held()) == 6
+    assert len(held()) == 4
     with in_process(redis_url) as second:
         wait_for(lambda: scorers(first) == scorers(second) == 2)
         write(first, scrape(10, 10))
-        wait_for(lambda: len(held()) == 3)
+        wait_for(lambda: len(held()) == 2)
         assert seen(second, "prometheus") == 20 * HOSTS
         assert metric(second, "aloof_points_total") > 0
     assert write(first, scrape(20, 10)).status_code == 204
