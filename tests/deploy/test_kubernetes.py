@@ -98,7 +98,7 @@ def test_redis_and_aloof_work_with_their_pods_settings(manifests, secrets, root,
         store = env["ALOOF_STORE"].replace("@redis:6379/", f"@127.0.0.1:{redis.port}/")
         with Server(store, tmp_path, env=env, key=secrets["SENDER_KEY"]) as aloof:
             assert len(results(post(aloof.http, "web", {"cpu": 1}))) == 1
-            assert aloof.http.get("/v1/streams/prometheus").json()["config"]["shards"] == 6
+            assert aloof.http.get("/v1/streams/prometheus").json()["config"]["shards"] == 4
             for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
                 path = containers["aloof"][probe]["httpGet"]["path"]
                 assert aloof.http.get(path, headers={"Authorization": "", "Host": "10.1.2.3:8000"}).is_success

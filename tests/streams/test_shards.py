@@ -54,6 +54,8 @@ def fed(replicas, sqlite_url, start_app):
     for turn, first in enumerate(range(0, 160, 20)):
         for http in (single, replicas[turn % 3], replicas[(turn + 1) % 3]):  # The repeat counts once.
             assert write(http, scrape(first, 20)).status_code == 204
+    for http in (single, replicas[0]):
+        assert seen(http, "prometheus") == 160 * HOSTS  # Which waits for the scoring.
     return single, replicas
 
 
