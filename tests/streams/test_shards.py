@@ -229,6 +229,7 @@ def test_a_full_budget_refuses_only_a_config_that_takes_more(redis_url, start_ap
     http = start_app(redis_url, memory_budget=HOSTS * entity_bytes(TELEMETRY_CONFIG, 1))
     assert write(http, scrape(0, 2)).status_code == 204
     config = http.get(STREAM).json()["config"]
+    http.portal.call(http.app.state.runtime.intake.drain)  # Until then, memory is also held for the new series.
     assert http.put(STREAM, json=config).status_code == 200
     assert http.patch(STREAM, json={"alerting": {"sensitivity": 2}}).status_code == 200
     assert http.patch(STREAM, json={"window": {"size": 500}}).status_code == 200
