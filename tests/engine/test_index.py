@@ -149,3 +149,12 @@ def test_scores_hold_when_a_library_has_told_the_cpu_to_flush_denormals():
     finally:
         libm.fesetenv(flags)
     np.testing.assert_array_equal(flushed, usual)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev"])
+def test_wide_points_that_are_scanned_alone_match_the_definition(metric):
+    points = np.random.default_rng(5).random((1010, 203))
+    stream = Stream.textbook({"name": "knn", "k": 5, "metric": metric}, 1000)
+    stream.ingest(points[:1000])
+    scores = [stream.score(point[None])[0] for point in points[1000:]]
+    assert scores == pytest.approx(np.sort(naive.distances(points[1000:], points[:1000], metric))[:, 4])

@@ -16,7 +16,7 @@ from aloof.engine.index import Index, discard, upkeep, widen
 from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.lanes import WIDTH, at_most, count_bits, each, prefetch
 from aloof.engine.lists import drop_expired, insert_latest, prefetch_row
-from aloof.engine.lookahead import HELD, UNTIL, Lookahead, foreseen
+from aloof.engine.lookahead import HELD, UNTIL, Lookahead, foreseen, scan_alone
 from aloof.engine.scaling import UNCHANGED
 from aloof.engine.search import aim, insert, measure, nearest
 from aloof.engine.sieve import Field, Scratch, rough_from
@@ -128,6 +128,8 @@ def look_around(graph: Graph, slot: int, for_list: int) -> float:
     early = foreseen(graph.ahead, scratch.query) if for_list and slot == tail else -1
     if early >= 0:
         field = Field(head, plain, tail, field.gates, graph.ahead.scans[early], graph.ahead.marks[UNTIL], 0)
+    elif plain == head and scan_alone(space, scratch.query, head, tail, scratch.scan):
+        field = Field(head, plain, tail, field.gates, scratch.scan, tail + WIDTH, taken)
     slots, distances = graph.neighbours[row][: graph.neighbours.shape[1] * for_list], graph.distances[row]
     length, measured = nearest(space, graph.tree, scratch, field, slot, slots, distances[: len(slots)])
     graph.reached[0] = measured if slot == tail else _add_reached(graph, slot, taken) if taken else -1

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.distances import Space, rough_block, rough_coordinate
+from aloof.engine.distances import CHEBYSHEV, Space, rough_block, rough_coordinate
 from aloof.engine.index import CACHED_CELLS
 from aloof.engine.jit import inlined
-from aloof.engine.lanes import WIDTH, store
+from aloof.engine.lanes import WIDTH, each, greater, load, plus, store
 from aloof.model.arrays import Floats, Floats32, Ints
 
 POINTS = 16
+ROWS = 8
+"""A CPU follows only a few rows through memory at a time."""
 NEXT, HELD, UNTIL = range(3)
 
 
@@ -41,6 +43,20 @@ def look_ahead(ahead: Lookahead, space: Space, values: Floats, head: int, tail: 
             rough = rough_block(space.norm, space.rough, start, space.rough.shape[1], ahead.queries[point])
             store(ahead.scans[point], start, rough)
     ahead.marks[NEXT], ahead.marks[HELD], ahead.marks[UNTIL] = 0, count, tail
+
+
+@inlined
+def scan_alone(space: Space, query: Floats32, head: int, tail: int, out: Floats32) -> bool:
+    """For one point, a few axes in each pass. False, with nothing done, if block by block is as quick."""
+    if len(query) <= 4 * ROWS or (tail - head) * len(query) <= CACHED_CELLS:
+        return False
+    stride = space.rough.shape[1]
+    for axis in range(0, len(query), ROWS):
+        for start in range(head, tail, WIDTH):
+            part = rough_block(space.norm, space.rough, axis * stride + start, stride, query[axis : axis + ROWS])
+            total = load(out, start) if axis else each(0.0)
+            store(out, start, greater(total, part) if space.norm == CHEBYSHEV else plus(total, part))
+    return True
 
 
 @inlined
