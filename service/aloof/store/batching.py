@@ -9,6 +9,7 @@ from msgspec import Struct
 
 Item = TypeVar("Item")
 Request = TypeVar("Request")
+Result = TypeVar("Result")
 
 BATCH_CALLS = 256
 BATCH_BYTES = 4 * 2**20
@@ -86,3 +87,12 @@ def groups(items: Iterable[Item], size_of: Callable[[Item], int], most_bytes: in
         size += size_of(item)
     if group:
         yield group
+
+
+async def together(works: Iterable[Awaitable[Result]]) -> list[Result]:
+    """Like `gather`, but a failure is raised only when all have ended."""
+    results = await asyncio.gather(*works, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return [result for result in results if not isinstance(result, BaseException)]

@@ -9,8 +9,9 @@ from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
 from redis.exceptions import AskError, MovedError, TryAgainError
 
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
+from aloof.store.batching import together
 from aloof.store.redis.address import Address, Place
-from aloof.store.redis.link import Link, all_of
+from aloof.store.redis.link import Link
 from aloof.store.redis.pipe import Pipe, Word, refuse_during
 from aloof.store.redis.scripts import Script
 
@@ -38,7 +39,7 @@ class ClusterLink(Link):
 
     async def find_primaries(self) -> list[Pipe]:
         primaries = await self._adopt(*await self._ask_around())
-        await all_of(map(_require_up, primaries))
+        await together(map(_require_up, primaries))
         return primaries
 
     async def _ask_around(self) -> tuple[Ranges, Place]:

@@ -4,11 +4,12 @@ import re
 
 from aloof.model.errors import UnfitStore
 from aloof.store.base import FORMAT_VERSION
+from aloof.store.batching import together
 from aloof.store.redis import scripts
 from aloof.store.redis.address import Address
 from aloof.store.redis.faults import is_a_cluster_node, is_a_sentinel
 from aloof.store.redis.keys import CHECK_CHANNEL, FORMAT_KEY
-from aloof.store.redis.link import Link, all_of
+from aloof.store.redis.link import Link
 from aloof.store.redis.pipe import Pipe
 from aloof.store.rules import require_format
 
@@ -24,7 +25,7 @@ async def require_fit(link: Link, description: str, accept_data_loss: bool) -> N
         await primary.probe("EVAL", scripts.WRITABLE.source, 0)
 
     primaries = await link.find_primaries()
-    await all_of(map(examine, primaries))
+    await together(map(examine, primaries))
     stored = await link.run(scripts.FORMAT, [FORMAT_KEY], FORMAT_VERSION, probe=True)
     require_format(description, stored.decode(errors="replace"))
     await link.call("SPUBLISH", CHECK_CHANNEL, "", probe=True)  # An ACL grants channels apart from keys.

@@ -1,8 +1,7 @@
 """The way to Redis, whatever its topology: each command goes to the primary that holds its key."""
 
-import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Sequence
 from typing import Any
 
 from redis import exceptions
@@ -14,7 +13,7 @@ from aloof.store.redis.pipe import Pipe, Word, refuse_during
 from aloof.store.redis.scripts import Script
 from aloof.store.rules import not_open
 
-__all__ = ["Link", "StandaloneLink", "Word", "all_of"]
+__all__ = ["Link", "StandaloneLink", "Word"]
 
 
 class Link(ABC):
@@ -71,10 +70,3 @@ class StandaloneLink(Link):
 
     def _pipes(self) -> list[Pipe]:
         return [self._pipe]
-
-
-async def all_of(calls: Iterable[Awaitable[None]]) -> None:
-    """At once. The first failure is raised when all have ended."""
-    for failure in await asyncio.gather(*calls, return_exceptions=True):
-        if failure is not None:
-            raise failure

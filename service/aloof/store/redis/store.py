@@ -22,6 +22,7 @@ from aloof.store.base import (
     Tail,
     Trail,
 )
+from aloof.store.batching import together
 from aloof.store.feed import Chunk, Mark, read_page
 from aloof.store.redis import scripts
 from aloof.store.redis.address import Address
@@ -40,7 +41,7 @@ from aloof.store.redis.keys import (
     partition_of,
     receiver_key,
 )
-from aloof.store.redis.link import Link, StandaloneLink, Word, all_of
+from aloof.store.redis.link import Link, StandaloneLink, Word
 from aloof.store.redis.parts import MARK, body_of, fetch_blobs, parts_of
 from aloof.store.redis.pieces import Layout, Piece, load_words
 from aloof.store.redis.relay import Relay
@@ -264,7 +265,7 @@ class RedisStore:
 
 
 async def _in_every_partition(work: Callable[[int], Awaitable[None]]) -> None:
-    await all_of(map(work, range(PARTITIONS)))
+    await together(map(work, range(PARTITIONS)))
 
 
 def _by_name(words: list[bytes]) -> dict[str, bytes]:

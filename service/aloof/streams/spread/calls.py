@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar, get_type_hints
 
 from msgspec import DecodeError, Raw, Struct
@@ -12,6 +12,7 @@ from aloof.model import errors
 from aloof.model.errors import AloofError, NotFound, Unavailable
 from aloof.model.packing import pack, pack_blob, unpack, unpack_blob
 from aloof.store.base import Store
+from aloof.store.batching import together
 from aloof.store.redis.bus import Bus
 from aloof.streams.intake import Intake
 from aloof.streams.service import Streams
@@ -125,15 +126,6 @@ class Spread:
             logging.getLogger("aloof").exception("Could not answer another replica.")
             refusal = "AloofError", "Another replica failed.", "Please report this as a bug, with its log.", {}
         return pack_blob(_Reply(Raw(pack(None)), refusal))
-
-
-async def together(works: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `gather`, but a failure is raised only when all have ended."""
-    results = await asyncio.gather(*works, return_exceptions=True)
-    for result in results:
-        if isinstance(result, BaseException):
-            raise result
-    return [result for result in results if not isinstance(result, BaseException)]
 
 
 def _result(packed: bytes, kind: Any) -> Any:

@@ -11,10 +11,11 @@ from aloof.model.batch import Batch
 from aloof.model.errors import InvalidInput
 from aloof.model.replies import Backfilled, StreamInfo
 from aloof.store.base import Claim
+from aloof.store.batching import together
 from aloof.streams.clock import now
 from aloof.streams.service import HasShards, Routed
 from aloof.streams.shards import Layout
-from aloof.streams.spread.calls import Spread, operation, together
+from aloof.streams.spread.calls import Spread, operation
 from aloof.streams.spread.settings import makeup_of_shards, show
 
 

@@ -12,6 +12,7 @@ from aloof.formats.samples import Key, Samples
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.entity_replies import SamplesLoaded
 from aloof.model.errors import NotFound
+from aloof.store.batching import together
 from aloof.streams.backfill import fresh_rows
 from aloof.streams.entries import Joining
 from aloof.streams.fitness import unfit_rows
@@ -20,7 +21,7 @@ from aloof.streams.intake_entries import Parcel, entity_keys
 from aloof.streams.replica import contended
 from aloof.streams.routing import Routed, dropped
 from aloof.streams.shards import Layout, shards_of
-from aloof.streams.spread.calls import Spread, operation, together
+from aloof.streams.spread.calls import Spread, operation
 
 
 class _Share(Struct, array_like=True):
