@@ -5,7 +5,19 @@ import asyncio
 import pytest
 
 from aloof.model.errors import InvalidInput, Unavailable
-from aloof.store.base import Checkpoint, Cursor, Diverged, Entry, Event, Outcome, Receipt, Retention, Snapshot, Tail
+from aloof.store.base import (
+    Checkpoint,
+    Cursor,
+    Diverged,
+    Draft,
+    Entry,
+    Event,
+    Outcome,
+    Receipt,
+    Retention,
+    Snapshot,
+    Tail,
+)
 from aloof.store.open import open_store
 from tests.store.helpers import START, add, add_many, draft, emit, numbered, numbers_after, opened
 
@@ -64,6 +76,14 @@ async def test_an_unseen_revision_voids_a_draft(store):
     [revision] = (await store.append("a", START, draft(revises=True))).tail.entries
     assert await store.append("a", START, draft(key="aa")) == (Tail([revision], 0), None, None)
     assert (await store.append("a", revision.cursor, draft(key="aa"))).position == 2
+
+
+async def test_any_unseen_entry_voids_a_draft_that_has_to_be_next(store):
+    first, next_only = await add(store, "a"), Draft("ab" * 16, b"", only_next=True)
+    assert (await store.append("a", START, next_only)).position is None
+    assert (await store.append("a", first, next_only)).tail.entries[0].cursor == first.followed_by(next_only.token)
+    await add(store, "a")
+    assert (await store.append("a", first, next_only)).position == 2
 
 
 async def test_a_known_key_gets_a_receipt_and_then_the_reply(store):

@@ -8,6 +8,7 @@ may repeat itself that way, so `commit` can return 0, and `delete` False, for wo
 `Unavailable`, quickly, while the store is unreachable; while it is full, those that need room do.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -36,6 +37,11 @@ class Cursor(NamedTuple):
     """A hash of the previous entry's chain and this entry's token. It tells a reused position from the original."""
     epoch: int = 0
     """How many entries the log has set aside. What was worked out in an earlier epoch may include one of them."""
+
+    def followed_by(self, token: str) -> "Cursor":
+        """Of the next entry, if it has this token. lua/append.lua makes the same chain."""
+        chain = hashlib.sha1((self.chain + token).encode(), usedforsecurity=False).hexdigest()[:16]
+        return Cursor(self.position + 1, chain, self.epoch)
 
 
 class Entry(NamedTuple):
@@ -87,13 +93,15 @@ class Draft(Struct, frozen=True):
     revises: bool = False
     """Whether it changes how later requests are to be read, so that drafts made without seeing it are void."""
     claim: Claim | None = None
+    only_next: bool = False
+    """Whether any entry that the caller has not seen makes it void."""
 
 
 class Appended(NamedTuple):
     tail: Tail
     """What follows the caller's cursor, the new entry included."""
     position: int | None
-    """None if nothing was appended: the key is known, or an entry that the caller has not seen revises the log."""
+    """None if nothing was appended: the key is known, or an entry that the caller has not seen makes the draft void."""
     receipt: Receipt | None = None
     """Set if another request already holds the draft's key."""
 

@@ -6,14 +6,17 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from time import perf_counter
 from typing import TypeVar
 
 from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Unavailable
 from aloof.model.packing import pack, unpack, unpack_reply
 from aloof.model.times import SECOND
-from aloof.store.base import Claim, Diverged, Draft, Receipt, Store, Tail
+from aloof.store.base import Appended, Claim, Cursor, Diverged, Draft, Entry, Receipt, Store, Tail
 from aloof.streams.clock import now
+from aloof.streams.commits import Commits
 from aloof.streams.entries import ConfigEntry, LogEntry, Manifest, PointsEntry
+from aloof.streams.overlap import Overlap
 from aloof.streams.state import Applied, StreamState
 from aloof.streams.tries import counted_try
 from aloof.streams.witness import Witness
@@ -30,6 +33,8 @@ IDLE_SECONDS = 900.0
 
 SHARING = 64
 """The most entries that wait for a later one's commit."""
+AHEAD = 50_000
+"""The most points of batches that are answered while their commits are under way."""
 
 T = TypeVar("T")
 
@@ -52,7 +57,7 @@ class Replica:
     def __init__(
         self, name: str, store: Store, workers: Workers, telemetry: Telemetry, declared: ConfigEntry | None
     ) -> None:
-        self._name, self._store, self._workers, self._telemetry = name, store, workers, telemetry
+        self._name, self._store, self._workers = name, store, workers
         self._declared = declared
         self.witness = Witness(name, store, telemetry)
         self.users = 0
@@ -61,7 +66,7 @@ class Replica:
         self.owes_commit = False
         self.last_used = now()
         self.state: StreamState | None = None
-        self._uncommitted: list[Applied] = []
+        self.commits, self._overlap = Commits(name, store, telemetry), Overlap()
         self._awaited: dict[str, Applied | None] = {}  # By the chain of the entry that a request is waiting for.
 
     async def current(self) -> StreamState:
@@ -108,14 +113,14 @@ class Replica:
                 if isinstance(proposal, AloofError):
                     raise proposal
                 return proposal
-            draft = Draft(unique_hex(32), proposal.body, proposal.revises or not state.exists, claim)
             try:
-                appended = await self._store.append(self._name, cursor, draft)
+                appended, scored = await self._append(state, proposal, claim)
             except Diverged:
                 await self._rebuild()
                 continue
             if appended.position is not None:
-                return await self._finish(state, appended.tail, appended.position, proposal.entry)
+                own = appended.tail.entries[appended.position - cursor.position - 1].cursor
+                return await self._finish(state, appended.tail, own, proposal.entry, scored)
             if claim and appended.receipt:
                 return await self._repeat(claim, appended.receipt)
             await self.current()
@@ -128,7 +133,7 @@ class Replica:
             await self.current()
 
     def forget(self) -> None:
-        self.state, self._uncommitted, self.owes_commit = None, [], False
+        self.state, self.commits.waiting, self.owes_commit = None, [], False
 
     async def _found(self, state: StreamState, config: ConfigEntry) -> None:
         """Whether this process's entry wins or another's does, the store then has the stream."""
@@ -136,11 +141,39 @@ class Replica:
             await self._store.append(self._name, state.cursor, Draft(unique_hex(32), pack(config), True, None))
         await self.current()
 
-    async def _finish(self, state: StreamState, tail: Tail, position: int, content: LogEntry) -> bytes:
-        _, chain, epoch = cursor = tail.entries[position - state.cursor.position - 1].cursor
-        self._awaited[chain] = None
+    async def _append(
+        self, state: StreamState, proposal: Proposal, claim: Claim | None
+    ) -> tuple[Appended, Applied | None]:
+        """Also returns what came of applying the entry meanwhile, if that was worth a bet."""
+        content, after, appended, scored = proposal.entry, state.cursor, None, None
+        is_bet = self._overlap.may_bet(state, content) and not self.commits.unwritten
+        draft = Draft(unique_hex(32), proposal.body, proposal.revises or not state.exists, claim, only_next=is_bet)
+        appending: Awaitable[Appended] = self._store.append(self._name, after, draft)
+        try:
+            if is_bet:
+                appending = task = asyncio.ensure_future(appending)
+                await asyncio.sleep(0)  # A store that is known to be away refuses at once.
+                if is_bet := not task.done():
+                    scored = await self._score_ahead(state, Entry(after.followed_by(draft.token), draft.body), content)
+            return (appended := await appending), scored
+        finally:
+            self._overlap.note(content, appended, is_bet)
+
+    async def _score_ahead(self, state: StreamState, entry: Entry, content: LogEntry) -> Applied | None:
+        with suppress(Diverged, Unavailable, _Crashed):  # The state is then forgotten.
+            await self._apply(state, lambda: self.commits.waiting.append(state.apply(entry, True, content)), content)
+            return self.commits.waiting[-1]
+        return None
+
+    async def _finish(
+        self, state: StreamState, tail: Tail, cursor: Cursor, content: LogEntry, scored: Applied | None
+    ) -> bytes:
+        position, chain, epoch = cursor
+        self._awaited[chain] = scored
         try:
             try:
+                if state is not self.state:
+                    raise _Crashed
                 is_known = len(tail.entries) == 1 and isinstance(content, PointsEntry)
                 await self._absorb(state, tail, content if is_known else None)
             except (Diverged, _Crashed):
@@ -182,79 +215,86 @@ class Replica:
 
     async def _absorb(self, state: StreamState, tail: Tail, content: LogEntry | None = None) -> None:
         """`content` is that of the tail's only entry, if it is at hand."""
-        entries = deque(tail.entries)
-
-        def has_unwritten() -> bool:
-            """A checkpoint's blobs are made from the state while they are committed, so it has to stand still."""
-            return bool(self._uncommitted and self._uncommitted[-1].outcome.checkpoint)
+        commits = self.commits
+        entries = deque(entry for entry in tail.entries if entry.cursor.position > state.cursor.position)
 
         def apply() -> None:
-            while entries and (is_overtaken or not has_unwritten()):
+            while entries and (is_overtaken or not commits.unwritten):
                 entry = entries.popleft()
                 fresh, awaited = entry.cursor.position > tail.committed, entry.cursor.chain in self._awaited
                 applied = state.apply(entry, fresh or awaited, content)
                 if awaited:
                     self._awaited[entry.cursor.chain] = applied
                 if fresh:
-                    self._uncommitted.append(applied)
+                    commits.waiting.append(applied)
 
-        if not self.witness.see(entry.cursor for entry in entries):
+        if not self.witness.see(entry.cursor for entry in tail.entries):
             raise Diverged
-        if tail.committed < state.cursor.position - len(self._uncommitted):
+        if tail.committed < state.cursor.position - len(commits.waiting):
             raise Diverged  # The store kept an entry and lost its commit, whose outcome is no longer held here.
-        is_overtaken, is_brief = False, content and self._workers.kernels_ready.is_set() and state.is_brief(content)
+        is_overtaken, is_brief = (
+            False,
+            bool(content and self._workers.kernels_ready.is_set() and state.is_brief(content)),
+        )
         while entries:
-            if has_unwritten() and not is_overtaken:
+            if commits.unwritten and not is_overtaken:
                 try:
                     await self._commit(state, tail.committed)
                 except Diverged:  # Quicker processes may have trimmed the log. A request still needs its reply.
                     is_overtaken = True
-            try:
-                if is_brief:
-                    self._workers.timed("ingest", apply)
-                else:
-                    await self._workers.engine("ingest", apply)
-            except (Diverged, Unavailable):  # An entity could not be recalled.
-                self.forget()
-                raise
-            except Exception as failure:
-                self.forget()
-                log.exception("Scoring failed in stream %r at entry %d.", self._name, state.cursor.position)
-                raise _Crashed from failure
+            await self._apply(state, apply, content, is_brief)
         if is_overtaken:
             self.forget()
             raise Diverged
         if is_brief and self._may_share_commit():
             self.owes_commit = True
+        elif self._overlap.suits(state, content) and self._may_answer_first():
+            if blobs := commits.unwritten:
+                await self._workers.run(blobs.detach)
+            commits.start(tail.committed, state.summary())
         else:
             await self._commit(state, tail.committed)
 
+    async def _apply(
+        self, state: StreamState, apply: Callable[[], None], content: LogEntry | None, is_brief: bool = False
+    ) -> None:
+        try:
+            if is_brief:
+                return self._workers.timed("ingest", apply)
+            started = perf_counter()
+            await self._workers.engine("ingest", apply)
+        except (Diverged, Unavailable):  # An entity could not be recalled.
+            self.forget()
+            raise
+        except Exception as failure:
+            self.forget()
+            log.exception("Scoring failed in stream %r at entry %d.", self._name, state.cursor.position)
+            raise _Crashed from failure
+        if isinstance(content, PointsEntry):
+            self._overlap.pace = (perf_counter() - started) / len(content.batch)
+
     def _may_share_commit(self) -> bool:
         """The entries are durable, and whoever reads the stream commits them first. What is read apart cannot wait."""
-        if not (0 < len(self._uncommitted) < SHARING and now() < self.busy_until):
+        waiting = self.commits.waiting
+        if not (0 < len(waiting) < SHARING and now() < self.busy_until):
             return False
-        outcome, is_alone = self._uncommitted[-1].outcome, len(self._uncommitted) == 1
-        return (is_alone or self.owes_commit) and not (outcome.events or outcome.notes or outcome.checkpoint)
+        outcome = waiting[-1].outcome
+        return (len(waiting) == 1 or self.owes_commit) and not (outcome.events or outcome.notes or outcome.checkpoint)
 
-    async def _commit(self, state: StreamState, committed: int) -> None:
-        """If the store is away, the outcomes wait for the next call."""
+    def _may_answer_first(self) -> bool:
+        """For the same reasons, a batch's commit can go on behind its reply."""
+        waiting = self.commits.waiting
+        if self.commits.has_failed or any(it.outcome.events or it.outcome.notes for it in waiting):
+            return False
+        return len(waiting) < SHARING and sum(applied.points for applied in waiting) <= AHEAD
+
+    def _commit(self, state: StreamState, committed: int) -> Awaitable[None]:
         self.owes_commit = False
-        waiting = [applied for applied in self._uncommitted if applied.outcome.cursor.position > committed]
-        if waiting:
-            won = await self._store.commit(self._name, [applied.outcome for applied in waiting], state.summary())
-            counted = waiting[len(waiting) - won :]
-            self._telemetry.points.inc(sum(applied.points for applied in counted))
-            for applied in counted:
-                if applied.outliers:
-                    self._telemetry.outliers.inc(applied.outliers)
-                if applied.reply is None:
-                    self._telemetry.set_aside.inc()
-                for incident in applied.incidents:
-                    self._telemetry.incidents[incident.ending or incident.cause].inc()
-        self._uncommitted = []
+        return self.commits.make(committed, state.summary)
 
     async def _rebuild(self) -> StreamState:
         for _ in range(ROUNDS):
+            await self.commits.finish()
             await self.witness.review()
             self.forget()
             try:

@@ -116,7 +116,9 @@ class Residents:
     async def settle(self) -> None:
         """Make the commits that are owed, so that the store's summaries count every point that has been answered."""
         owing = [name for name, replica in self._replicas.items() if replica.owes_commit]
-        await asyncio.gather(*(self.locked(name, _nothing, is_use=False) for name in owing), return_exceptions=True)
+        started = [replica.commits.finish() for replica in self._replicas.values() if replica.commits.is_under_way]
+        turns = [self.locked(name, _nothing, is_use=False) for name in owing]
+        await asyncio.gather(*started, *turns, return_exceptions=True)
 
     async def _settle_soon(self) -> None:
         await asyncio.sleep(OWING_SECONDS)

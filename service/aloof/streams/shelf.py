@@ -35,17 +35,21 @@ class Unwritten(Mapping[str, bytes]):
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
-        self._contents: dict[str, Callable[[], object]] = {}
+        self._contents: dict[str, Callable[[], object] | Run | bytes] = {}
+        self.is_detached = False
 
-    def add(self, content: Callable[[], object]) -> str:
+    def add(self, content: Callable[[], object] | Run) -> str:
         self._contents[name := f"{self._prefix}.{len(self)}"] = content
         return name
 
-    def add_run(self, run: Run) -> str:
-        return self.add(lambda: run)
+    def detach(self) -> None:
+        """Make those now that need the stream, so that it can move on. A sealed run never changes."""
+        self._contents.update({name: self[name] for name, content in self._contents.items() if callable(content)})
+        self.is_detached = True
 
     def __getitem__(self, name: str) -> bytes:
-        return pack_blob(self._contents[name]())
+        content = self._contents[name]
+        return content if isinstance(content, bytes) else pack_blob(content() if callable(content) else content)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._contents)
@@ -142,7 +146,7 @@ class Shelf:
         put, drop = Unwritten(prefix), self._orphans
         for entity in self.pipeline.awake(list(self._changed)):
             labels, journal = entity.labels, self.journals[entity.labels]
-            drop += journal.seal(entity.seen - self.pipeline.config.history.size, put.add_run)
+            drop += journal.seal(entity.seen - self.pipeline.config.history.size, put.add)
             drop += [self.blobs[labels]] if labels in self.blobs else []
             self.blobs[labels] = put.add(partial(_stored, entity.state, journal))
         self._changed, self._orphans, self._cost, self.points, self.entries = {}, [], 0, 0, 0

@@ -84,7 +84,7 @@ class RedisStore:
         is_large, claim = len(draft.body) >= scripts.CALL_BYTES, draft.claim or ("", "")
         body = b"" if is_large else draft.body
         words = (draft.token, int(draft.revises), body, *claim, self._retention.keys, len(draft.body))
-        appending = partial(self._follow, scripts.APPEND, log, after, *words)
+        appending = partial(self._follow, scripts.APPEND, log, after, *words, int(draft.only_next))
         page, position, receipt, added = await (self._upload(log, draft, appending) if is_large else appending())
         try:
             tail = await self._whole_tail(log, after, page) if page[0] > after.position else Tail([], page[1])

@@ -1,6 +1,5 @@
 """The rules of one log, applied inside the worker's transaction."""
 
-import hashlib
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -74,7 +73,7 @@ class Log:
         for position, token, revises in unseen.fetchall():
             if token == draft.token:
                 return Appended(tail, position)
-            revised = revised or revises
+            revised = revised or revises or draft.only_next
         receipt = self.recall(draft.claim.key) if draft.claim else None
         if receipt or revised:
             return Appended(tail, None, receipt)
@@ -82,7 +81,7 @@ class Log:
         if row.id is None:
             row.id = self._db.execute(INSERT_ROW, vars(row)).lastrowid
         previous = tail.entries[-1].cursor if tail.entries else after
-        chain = hashlib.sha1((previous.chain + draft.token).encode(), usedforsecurity=False).hexdigest()[:16]
+        chain = previous.followed_by(draft.token).chain
         row.last += 1
         self._execute(
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row.last, chain, draft.token, draft.revises, draft.body

@@ -6,6 +6,7 @@
 --include _receipt
 local after, token, revises, body = next_cursor(), next_word(), next_word() == '1', next_word()
 local key, fingerprint, keys_kept, size = next_word(), next_word(), next_number(), next_number()
+local only_next = next_word() == '1'
 if not holds(after) then return false end
 
 local page, revised = page_after(after.position), false
@@ -13,7 +14,7 @@ if after.position < log.last then
   for offset, text in ipairs(redis.call('LRANGE', HEADS, index_of(after.position + 1), -1)) do
     local head = parse_head(text)
     if head.token == token then return {page, after.position + offset, false, false} end
-    revised = revised or head.revises
+    revised = revised or head.revises or only_next
   end
 end
 local receipt = key ~= '' and receipt_for(key)

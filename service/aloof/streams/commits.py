@@ -1,0 +1,77 @@
+"""The outcomes that a process has worked out for one log, on their way to the store."""
+
+import asyncio
+from collections.abc import Callable
+
+from aloof.model.errors import Unavailable
+from aloof.store.base import Cursor, Diverged, Store
+from aloof.streams.shelf import Unwritten
+from aloof.streams.state import Applied
+from aloof.telemetry import Telemetry
+
+
+class Commits:
+    def __init__(self, name: str, store: Store, telemetry: Telemetry) -> None:
+        self._name, self._store, self._telemetry = name, store, telemetry
+        self.waiting: list[Applied] = []
+        """Of the state's latest entries. Only callers shorten it, so it holds all that a read in flight may lack."""
+        self.has_failed = False
+        self._started: asyncio.Task[None] | None = None
+        self._made = Cursor()
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self._started and not self._started.done())
+
+    @property
+    def unwritten(self) -> Unwritten | None:
+        """Blobs that are still to be made from the state, which has to stand still until then."""
+        checkpoint = self.waiting[-1].outcome.checkpoint if self.waiting else None
+        blobs = checkpoint and checkpoint.put
+        return blobs if isinstance(blobs, Unwritten) and not blobs.is_detached else None
+
+    async def make(self, committed: int, summary: Callable[[], bytes]) -> None:
+        """Commit what lies past this watermark. If the store is away, the outcomes wait for the next call."""
+        await self.finish()
+        if unmade := self._unmade(self.waiting, committed):
+            await self._commit(unmade, summary())
+        self.waiting, self.has_failed = [], False
+
+    def start(self, committed: int, summary: bytes) -> None:
+        """The same in the background, after those that are under way. What fails is left to `make`."""
+        self.waiting = self._unmade(self.waiting, committed)
+        self._started = asyncio.create_task(self._follow(self._started, self.waiting.copy(), summary))
+
+    async def finish(self) -> None:
+        """Wait for those that have been started."""
+        if self._started and not self._started.done():
+            await asyncio.wait([self._started])
+
+    def _unmade(self, chosen: list[Applied], committed: int) -> list[Applied]:
+        if any(applied.outcome.cursor == self._made for applied in chosen):
+            committed = max(committed, self._made.position)
+        return [applied for applied in chosen if applied.outcome.cursor.position > committed]
+
+    async def _follow(self, earlier: asyncio.Task[None] | None, chosen: list[Applied], summary: bytes) -> None:
+        if earlier and not earlier.done():
+            await asyncio.wait([earlier])
+        try:
+            if not self.has_failed and (unmade := self._unmade(chosen, 0)):
+                await self._commit(unmade, summary)
+                self._made = unmade[-1].outcome.cursor
+        except Exception as failure:
+            self.has_failed = True
+            if not isinstance(failure, Unavailable | Diverged):
+                raise
+
+    async def _commit(self, chosen: list[Applied], summary: bytes) -> None:
+        won = await self._store.commit(self._name, [applied.outcome for applied in chosen], summary)
+        counted = chosen[len(chosen) - won :]
+        self._telemetry.points.inc(sum(applied.points for applied in counted))
+        for applied in counted:
+            if applied.outliers:
+                self._telemetry.outliers.inc(applied.outliers)
+            if applied.reply is None:
+                self._telemetry.set_aside.inc()
+            for incident in applied.incidents:
+                self._telemetry.incidents[incident.ending or incident.cause].inc()
