@@ -305,16 +305,21 @@ async def test_a_blob_is_never_made_of_two_senders_parts(store, before, own_part
     assert await store.fetch("a", ["x"]) == [large(own_parts)]
 
 
-async def test_an_upload_that_was_left_behind_goes_with_a_commit_an_hour_later(store, admin, before):
+@pytest.mark.parametrize("by", ["commit", "sweep"])
+async def test_an_upload_that_was_left_behind_goes_an_hour_later(store, admin, before, monkeypatch, by):
+    monkeypatch.setattr("aloof.store.redis.store.CLEARING_SECONDS", 0)
     staged, cursor = keys.partition_key(keys.partition_of("a"), "staged:a"), await add(store, "a")
     before(scripts.APPEND, die)
     before(scripts.ABANDON, die)
     with pytest.raises(Unavailable):
         await store.append("a", cursor, draft(large(2.5)))
     await store.commit("a", [Outcome(cursor)], b"")
+    await store.sweep()
     assert admin.hlen(staged) == 3
     for label, record in admin.hgetall(staged).items():
         position, sent = map(int, record.split())
         admin.hset(staged, label, f"{position} {sent - 3601}")
-    await store.commit("a", [Outcome(await add(store, "a", cursor))], b"")
+    await (store.sweep() if by == "sweep" else store.commit("a", [Outcome(await add(store, "a", cursor))], b""))
     assert not [key for key in stored_keys(admin) if "blobs" in key or "staged" in key]
+    await store.sweep()
+    assert not [key for key in stored_keys(admin) if "uploads" in key]

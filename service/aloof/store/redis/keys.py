@@ -50,6 +50,10 @@ def history_keys(log: str) -> tuple[str, ...]:
     return (*log_keys(log), partition_key(partition_of(log), "deleted"))
 
 
+def upload_keys(log: str) -> tuple[str, ...]:
+    return (*log_keys(log), partition_key(partition_of(log), "uploads"))
+
+
 def published_key(partition: int) -> str:
     return f"aloof:{{events}}:published:{partition:02}"
 

@@ -41,6 +41,7 @@ def _load(name: str) -> Script:
 ABANDON = _load("abandon")
 ANNOUNCE = _load("announce")
 APPEND = _load("append")
+CLEAR_UPLOADS = _load("clear_uploads")
 COMMIT = _load("commit")
 COUNT_PULSES = _load("count_pulses")
 COUNT_TRY = _load("count_try")

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import Any
 
 from aloof.model.errors import AloofError, Unavailable
@@ -40,6 +41,7 @@ from aloof.store.redis.keys import (
     partition_key,
     partition_of,
     receiver_key,
+    upload_keys,
 )
 from aloof.store.redis.link import Link, StandaloneLink, Word
 from aloof.store.redis.parts import MARK, body_of, fetch_blobs, parts_of
@@ -49,6 +51,8 @@ from aloof.store.redis.sentinel import SentinelLink
 from aloof.store.rules import require_consecutive
 
 LINKS: dict[str, Callable[[Address], Link]] = {"": StandaloneLink, "cluster": ClusterLink, "sentinel": SentinelLink}
+CLEARING_SECONDS = 600
+"""Between the sweeps that also look for uploads whose senders have died."""
 
 
 class RedisStore:
@@ -58,6 +62,7 @@ class RedisStore:
         self._link = LINKS[address.topology](address)
         self.bus = Bus(self._link)
         self._relays = [Relay(self._link, partition, retention) for partition in range(PARTITIONS)]
+        self._next_clearing = monotonic()
 
     async def check(self) -> None:
         try:
@@ -174,6 +179,10 @@ class RedisStore:
 
     async def sweep(self) -> list[str]:
         await _in_every_partition(lambda partition: self._relays[partition].flush())
+        if monotonic() >= self._next_clearing:
+            for log in map(bytes.decode, await self._scan_partitions("SSCAN", "uploads")):
+                await self._link.run(scripts.CLEAR_UPLOADS, upload_keys(log), log)
+            self._next_clearing = monotonic() + CLEARING_SECONDS
         return sorted({name.decode() for name in await self._scan_partitions("SSCAN", "unfinished")})
 
     async def events(self, after: str | None, stream: str | None, limit: int) -> EventPage:
@@ -197,11 +206,11 @@ class RedisStore:
     async def _upload(self, log: str, draft: Draft, append: Callable[[], Awaitable[Any]]) -> Any:
         try:
             for part in parts_of(MARK + draft.token, draft.body):
-                await self._run(scripts.UPLOAD, log, *part)
+                await self._link.run(scripts.UPLOAD, upload_keys(log), log, *part)
             return await append()
         finally:
             with suppress(Unavailable):
-                await self._run(scripts.ABANDON, log, MARK + draft.token, len(draft.body))
+                await self._link.run(scripts.ABANDON, upload_keys(log), log, MARK + draft.token, len(draft.body))
 
     async def _stage(self, log: str, layout: Layout, first: int, last: Cursor) -> list[Piece]:
         """Send a commit's bulk ahead. Returns the last load, which travels with the commit itself."""
