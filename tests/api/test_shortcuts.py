@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from aloof.formats.one_point import PointReader
-from aloof.streams import state
+from aloof.streams import applying
 from tests.support.server import events, history
 
 CONFIGS = [
@@ -53,12 +53,12 @@ def test_replies_history_and_events_are_the_same(redis_url, sqlite_url, start_ap
 
     taken = Counter()
     monkeypatch.setattr(PointReader, "_follow", counting("plan", PointReader._follow))
-    monkeypatch.setattr(state, "quiet_reply", counting("reply", state.quiet_reply))
+    monkeypatch.setattr(applying, "quiet_reply", counting("reply", applying.quiet_reply))
     short = run(start_app(redis_url), "")
     assert taken["reply"] > 20
     assert taken["plan"] > 100 or "exclude" in config["features"]
     monkeypatch.setattr(PointReader, "_follow", lambda *_: None)
-    monkeypatch.setattr(state, "quiet_reply", lambda *_: None)
+    monkeypatch.setattr(applying, "quiet_reply", lambda *_: None)
     assert run(start_app(sqlite_url), "?explain=false") == short
 
 

@@ -11,6 +11,7 @@ from aloof.model.controls import Mute
 from aloof.model.packing import pack
 from aloof.store.base import Cursor, Entry
 from aloof.streams import entries, replica, runtime, shelf
+from aloof.streams.applying import apply_entry
 from aloof.streams.state import StreamState
 from tests.streams.traffic import CONFIGS, record, traffic, unbroken
 from tests.support.redis_server import RedisServer
@@ -63,7 +64,7 @@ def outcomes(log, resting):
 
     state, found = StreamState("fleet", Cursor(), None, fetch), []
     for position, entry in enumerate(log, 1):
-        applied = state.apply(Entry(Cursor(position, f"{position:016}"), pack(entry)), answer=True)
+        applied = apply_entry(state, Entry(Cursor(position, f"{position:016}"), pack(entry)), answer=True)
         outcome, reply = applied.outcome, applied.reply
         put = dict(outcome.checkpoint.put) if outcome.checkpoint else {}
         blobs.update(put)

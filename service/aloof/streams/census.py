@@ -24,6 +24,8 @@ class Tally(NamedTuple):
 
 
 _WARM_UP_SEEN, _REACHABLE = 2, 5
+_PENDING = 16
+"""The most entities that wait to be recounted, since the event loop may be the one that reads the totals."""
 
 
 class Census:
@@ -34,22 +36,24 @@ class Census:
         self._rows: dict[Labels, int] = {}
         self._tallies = np.zeros((0, len(Tally._fields)), np.int64)
         self._totals = Tally()
-        self._pending: dict[Labels, None] = {}
-        self.recount(list(pipeline.entities))
+        self._pending = dict.fromkeys(pipeline.entities)
         self.left_behind = len(pipeline.entities) - self.totals.reachable
 
     @property
     def totals(self) -> Tally:
-        self.recount(())
+        self._recount()
         return self._totals
 
-    def note(self, labels: Labels) -> None:
+    def note(self, touched: Iterable[Labels]) -> None:
         """To be recounted when the totals are next read, which may be many points later."""
-        self._pending[labels] = None
+        for labels in touched:
+            self._pending[labels] = None
+        if len(self._pending) > _PENDING:
+            self._recount()
 
-    def recount(self, touched: Iterable[Labels]) -> None:
+    def _recount(self) -> None:
         totals: Sequence[int] = self._totals
-        touched, self._pending = [*self._pending, *touched], {}
+        touched, self._pending = self._pending, {}
         for labels in touched:
             if (row := self._rows.setdefault(labels, len(self._rows))) == len(self._tallies):
                 self._tallies = np.pad(self._tallies, ((0, row + 1), (0, 0)))
@@ -61,6 +65,7 @@ class Census:
         self._totals = Tally._make(totals)
 
     def follow(self, crowd: Crowd) -> None:
+        self._recount()
         rows = np.array(list(map(self._rows.__getitem__, crowd.entities)))
         now = self._tallies[rows]
         now[:, : _WARM_UP_SEEN + 1] = crowd.progress

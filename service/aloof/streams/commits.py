@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from aloof.model.errors import Unavailable
 from aloof.store.base import Cursor, Diverged, Store
+from aloof.streams.applying import Applied
 from aloof.streams.shelf import Unwritten
-from aloof.streams.state import Applied
 from aloof.telemetry import Telemetry
 
 

@@ -13,11 +13,12 @@ from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Una
 from aloof.model.packing import pack, unpack, unpack_reply
 from aloof.model.times import SECOND
 from aloof.store.base import Appended, Claim, Cursor, Diverged, Draft, Entry, Receipt, Store, Tail
+from aloof.streams.applying import Applied, apply_entry
 from aloof.streams.clock import now
 from aloof.streams.commits import Commits
 from aloof.streams.entries import ConfigEntry, LogEntry, Manifest, PointsEntry
 from aloof.streams.overlap import Overlap
-from aloof.streams.state import Applied, StreamState
+from aloof.streams.state import StreamState
 from aloof.streams.tries import counted_try
 from aloof.streams.witness import Witness
 from aloof.streams.workers import Workers
@@ -161,7 +162,9 @@ class Replica:
 
     async def _score_ahead(self, state: StreamState, entry: Entry, content: LogEntry) -> Applied | None:
         with suppress(Diverged, Unavailable, _Crashed):  # The state is then forgotten.
-            await self._apply(state, lambda: self.commits.waiting.append(state.apply(entry, True, content)), content)
+            await self._apply(
+                state, lambda: self.commits.waiting.append(apply_entry(state, entry, True, content)), content
+            )
             return self.commits.waiting[-1]
         return None
 
@@ -222,7 +225,7 @@ class Replica:
             while entries and (is_overtaken or not commits.unwritten):
                 entry = entries.popleft()
                 fresh, awaited = entry.cursor.position > tail.committed, entry.cursor.chain in self._awaited
-                applied = state.apply(entry, fresh or awaited, content)
+                applied = apply_entry(state, entry, fresh or awaited, content)
                 if awaited:
                     self._awaited[entry.cursor.chain] = applied
                 if fresh:
