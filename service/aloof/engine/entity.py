@@ -24,7 +24,7 @@ from aloof.engine.rules import blame_of, hold_back, muted_by
 from aloof.engine.scorer import Scorer, ScorerState, run_through
 from aloof.engine.series.scorer import SeriesScorer
 from aloof.engine.tracker_state import TrackerState
-from aloof.engine.window import FUTURE, SEEDING, STREAK, Points, Window, WindowState
+from aloof.engine.window import FUTURE, NONE_EARLIER, SEEDING, STREAK, Earlier, Points, Window, WindowState
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Batch, Labels, field_key
 from aloof.model.categories import Texts, texts_in
@@ -80,37 +80,40 @@ class Resting(Struct, frozen=True):
 
 
 class Entity:
-    def __init__(self, labels: Labels, config: Config, state: EntityState) -> None:
+    def __init__(self, labels: Labels, config: Config, state: EntityState, earlier: Earlier = NONE_EARLIER) -> None:
         self.labels, self._config = labels, config
         self.tracker, self._counters = Tracker(labels, config, state.tracker), Counters(config, state.counters)
         self.allowances = dict(state.allowances)
         self._texts, self._texts_needed = dict(state.texts), len(state.texts)
-        self._restore(state)
+        self._restore(state, earlier)
+        self.is_rewritten = False
+        """Set when members change other than by coming and expiring. Whoever keeps copies of them clears it."""
 
-    def _restore(self, state: EntityState) -> None:
-        config = self._config
+    def _restore(self, state: EntityState, earlier: Earlier = NONE_EARLIER) -> None:
+        config, self.is_rewritten = self._config, True
         self._seen, self._roster, self.features = np.array([state.seen]), state.roster, _shared(state.roster.active)
         self.pin: Pin[Steady] | None = None
-        self._window = Window(config, state.window, Legend(self.features, self._texts))
+        self.window = Window(config, state.window, Legend(self.features, self._texts), earlier)
         weights = {field_key(name): weight for name, weight in config.features.weights.items()}
         factors = np.array([weights.get(field_key(name), 1.0) for name in self.features], np.float64)
-        lacking = None in map(self._window.legend.place, config.detector.needs().required)
-        window = self._window
+        lacking = None in map(self.window.legend.place, config.detector.needs().required)
+        window = self.window
         self._scorer: Scorer = (
             IdleScorer(window, factors) if lacking else _scorer_for(config)(config, window, factors, state.scorer)
         )
 
-    def state(self) -> EntityState:
-        learnt = self._roster.copy(), self._window.state(), self._scorer.state()
+    def state(self, since: int = 0) -> EntityState:
+        """See `Window.state`."""
+        learnt = self._roster.copy(), self.window.state(since), self._scorer.state()
         tracker, counters, texts = self.tracker.state.copy(), self._counters.state(), self._texts_in_use()
         return EntityState(self.seen, *learnt, tracker, counters, dict(self.allowances), texts)
 
     def _texts_in_use(self) -> Texts:
         if not self._texts:
             return {}
-        members = self._window.members
-        held = [members.columns[:, self._window.span].ravel(), members.latest]
-        return texts_in(np.concatenate([*held, *map(np.array, self._roster.waiting.values())]), self._texts)
+        members = self.window.members
+        held = [*members.columns[:, self.window.span], members.latest, *map(np.array, self._roster.waiting.values())]
+        return {code: text for values in held for code, text in texts_in(values, self._texts).items()}
 
     def resting(self) -> Resting:
         return Resting(self.labels, self.seen, self.features, self.members, self.warm_up, self.tracker, self.allowances)
@@ -121,7 +124,7 @@ class Entity:
         if not (isinstance(scorer, SeriesScorer) and is_settled and self.features):
             return None
         if (counters := self._counters.table(self.features)) is not None:
-            learnt = self._window.members, scorer.arrays(scratch)
+            learnt = self.window.members, scorer.arrays(scratch)
             self.pin = Pin(Steady(*learnt, self._seen, counters, self.tracker.following))
         return self.pin
 
@@ -131,13 +134,13 @@ class Entity:
 
     @property
     def members(self) -> int:
-        return len(self._window)
+        return len(self.window)
 
     @property
     def warm_up(self) -> tuple[int, int]:
         """The points that it has had, and those that it takes."""
         needed = self._scorer.warm_up
-        return min(self._window.members.marks.item(STREAK), needed), needed
+        return min(self.window.members.marks.item(STREAK), needed), needed
 
     def is_quick_on(self, batch: Batch) -> bool:
         """Other scorers refit or rebuild now and then, and some are compiled when they are first used."""
@@ -160,6 +163,7 @@ class Entity:
             state = replace(state, scorer=None)
         entity = Entity(self.labels, config, state)
         entity.tracker.fit(entity.features)
+        entity.is_rewritten = self.is_rewritten or entity.features != self.features
         return entity
 
     def reset(self) -> None:
@@ -235,7 +239,7 @@ class Entity:
         if not set(batch.features) <= set(self.features):
             unused = {row: extra for row, sent, _ in given.points() if (extra := self._unused(sent))}
         entity, times = self, given.times
-        if self._window.would_expire(times.max()):
+        if self.window.would_expire(times.max()):
             # Work on a copy, and go forward in time. Times in the future move no clock, so they come first.
             entity = Entity(self.labels, self._config, replace(self.state(), texts=self._texts))
             given = given.only(np.lexsort((times, times <= batch.arrived + FUTURE)))
@@ -245,7 +249,7 @@ class Entity:
 
     def rank(self) -> Ranking:
         """Call this on a copy: it leaves the entity unfit for more."""
-        window = self._window.state()
+        window = self.window.state()
         return Ranking(
             self.labels, window.seqs, window.times, self.features, window.columns.T, *self._scorer.rank(), self._texts
         )
@@ -257,7 +261,7 @@ class Entity:
         given.rated = self._counters.rated(given, self.seen, read_only)
         if given.batch.texts:
             if len(self._texts) > 2 * self._texts_needed + self.members // 8 + 16:
-                self._texts = self._window.legend.texts = self._texts_in_use()
+                self._texts = self.window.legend.texts = self._texts_in_use()
                 self._texts_needed = len(self._texts)
             self._texts.update(texts_in(given.sent, given.batch.texts))
 
@@ -285,16 +289,16 @@ class Entity:
         self, rows: Ints, seqs: Ints, values: Floats, judged: Floats, findings: Findings, unused: Unused
     ) -> Verdicts:
         rest = self._scorer.warm_up, unused, self._counters.among(self.features), judged, blame_of(findings)
-        remarks, self._window.legend.remarks = self._window.legend.remarks, {}
+        remarks, self.window.legend.remarks = self.window.legend.remarks, {}
         part = Verdicts(self.labels, rows, seqs, self.features, values, findings, *rest, self._texts, remarks)
         if len(part.blame):
             hold_back(part, self._config.alerting, self.allowances)
         return part
 
     def _run(self, points: Points, findings: Findings, done: int) -> None:
-        members = self._window.members
-        run_through(self._window, self._scorer, points, findings, done)
-        if self._window.members is not members:  # It has slid.
+        members = self.window.members
+        run_through(self.window, self._scorer, points, findings, done)
+        if self.window.members is not members:  # It has slid.
             self.pin = None
 
     def _run_muted(self, points: Points, findings: Findings, muted: Bools) -> None:

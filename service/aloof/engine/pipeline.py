@@ -16,7 +16,7 @@ from aloof.engine.pins import Pin
 from aloof.engine.rows import Deal
 from aloof.engine.rules import NO_BLAME
 from aloof.engine.series.scorer import WARM_UP
-from aloof.engine.window import Points, most_slots
+from aloof.engine.window import Earlier, Points, most_slots
 from aloof.model.arrays import Bools
 from aloof.model.batch import Batch, Fields, Labels, field_key
 from aloof.model.controls import Mute, selects
@@ -27,7 +27,7 @@ from aloof.model.verdicts import Crowd, Verdicts
 CROWD = 4
 """A batch is swept if it has this many entities, with no more than this many points each on average."""
 
-Recall = Callable[[Sequence[Labels]], Iterable[EntityState]]
+Recall = Callable[[Sequence[Labels]], Iterable[tuple[EntityState, Earlier]]]
 
 
 class Pipeline:
@@ -51,9 +51,9 @@ class Pipeline:
         if set(map(type, found)) <= {Entity}:
             return cast(list[Entity], found)
         resting = self.resting(chosen)
-        for labels, state in zip(resting, self._recall(resting), strict=True):
+        for labels, (state, earlier) in zip(resting, self._recall(resting), strict=True):
             tracker = self.entities[labels].tracker  # It may have moved on.
-            self.entities[labels] = Entity(labels, self.config, replace(state, tracker=tracker.state))
+            self.entities[labels] = Entity(labels, self.config, replace(state, tracker=tracker.state), earlier)
         for labels in (labels for labels in chosen if labels not in self.entities):
             self.entities[labels] = Entity(labels, self.config, EntityState.new(self.first_incident))
         return self.awake(chosen)

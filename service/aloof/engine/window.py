@@ -5,6 +5,9 @@ below `head` has expired, and a scan is one run of memory. Slot `tail` is the pr
 scored: to learn it is to move `tail` on. When the arrays run out, the members slide back to slot 0.
 """
 
+from bisect import bisect_right
+from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -34,6 +37,8 @@ PROBE_SEQ, PROBE_TIME = 7, 8
 LEARN_ALL, LEARN_INLIERS, LEARN_NONE = range(3)
 LARGE = 2**16
 """From here a window gets all its slots, which take no memory until used. Growing would need the old and the new."""
+_MOVED_BYTES = 2**19
+"""At a time, since NumPy first copies what overlaps its target."""
 NO_TIME = -(2**62)
 FUTURE = DAY  # Further ahead than any time zone.
 
@@ -70,6 +75,23 @@ class Points(NamedTuple):
     """Whether the nearest points are wanted for every point. They always are for outliers."""
 
 
+class Stretch(NamedTuple):
+    """Consecutive members."""
+
+    columns: Floats
+    ticks: Ticks
+
+
+class Earlier(NamedTuple):
+    """The oldest members of a window, which its state leaves out."""
+
+    members: int = 0
+    stretches: Iterable[Stretch] = ()
+
+
+NONE_EARLIER = Earlier()
+
+
 class WindowState(Struct, frozen=True):
     """The members alone, in the form of `Members`."""
 
@@ -83,6 +105,11 @@ class WindowState(Struct, frozen=True):
     def empty(cls) -> "WindowState":
         marks = np.array([0, 0, NO_TIME, 0, 0, 0, 0, 0, 0])
         return cls(np.empty((0, 0)), np.empty(0, np.uint32), np.empty((0, 3), np.int64), marks, np.empty(0))
+
+    @property
+    def first(self) -> int:
+        """The number of the oldest member."""
+        return int(self.marks[LEFT])
 
     def _by_member(self, column: int) -> Ints:
         numbers = self.marks[LEFT] + np.arange(len(self.ticks))
@@ -113,7 +140,11 @@ def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
     source = array.swapaxes(0, axis)[head:tail]
     if array.shape[axis] != capacity or not array.flags.owndata:
         array = np.zeros((*array.shape[:axis], capacity, *array.shape[axis + 1 :]), array.dtype)  # type: ignore[assignment]
-    array.swapaxes(0, axis)[: tail - head] = source
+    elif not head:
+        return array
+    target, step = array.swapaxes(0, axis)[: tail - head], 1 + len(source) * _MOVED_BYTES // (source.nbytes + 1)
+    for start in range(0, len(source), step):
+        target[start : start + step] = source[start : start + step]
     return array
 
 
@@ -123,10 +154,27 @@ def most_slots(size: int, batch: int = 1) -> int:
     return size + max(spare, 2048 if 32 <= batch <= 2048 else 0) + 64
 
 
+def _slots_for(held: int, size: int, batch: int = 1) -> int:
+    most = most_slots(size, batch)
+    return most if held > LARGE else min(2 * held + 64, most)
+
+
+def _joined(earlier: Earlier, state: WindowState, size: int) -> Stretch:
+    """In the arrays that the window will keep, so that it is never in memory twice."""
+    slots, start = _slots_for(earlier.members + len(state.ticks), size), 0
+    whole = Stretch(np.zeros((len(state.columns), slots)), np.zeros(slots, np.uint32))
+    for columns, ticks in chain(earlier.stretches, [Stretch(state.columns, state.ticks)]):
+        span = slice(start, start := start + len(ticks))
+        whole.columns[:, span], whole.ticks[span] = columns, ticks
+    return whole
+
+
 class Window:
-    def __init__(self, config: StreamConfig, state: WindowState, legend: Legend | None = None) -> None:
+    def __init__(
+        self, config: StreamConfig, state: WindowState, legend: Legend | None = None, earlier: Earlier = NONE_EARLIER
+    ) -> None:
         self.legend = legend or Legend()
-        size, held = config.window.size, len(state.ticks)
+        size, held = config.window.size, earlier.members + len(state.ticks)
         marks = state.marks.copy()
         marks[HEAD], marks[TAIL] = max(0, held - size), held
         marks[SKIPS] = len(state.skips)
@@ -135,8 +183,7 @@ class Window:
         learn = ("all", "inliers", "none").index(config.learn)
         marks[SEEDING] &= learn == LEARN_NONE
         self.members = Members(
-            state.columns[:],
-            state.ticks[:],
+            *(_joined(earlier, state, size) if earlier.members else Stretch(state.columns[:], state.ticks[:])),
             state.skips[:],
             marks,
             state.latest.copy(),
@@ -155,6 +202,11 @@ class Window:
         return slice(int(self.members.marks[HEAD]), int(self.members.marks[TAIL]))
 
     @property
+    def numbers(self) -> range:
+        """Of the members, among all that were ever learnt."""
+        return range(first := self.members.marks.item(LEFT), first + len(self))
+
+    @property
     def capacity(self) -> int:
         return len(self.members.ticks)
 
@@ -169,8 +221,7 @@ class Window:
     def slide(self, batch: int = 1) -> None:
         """Make room. Memory follows the members, and the spare slots spread a slide's cost over many points."""
         members, span = self.members, self.span
-        most = most_slots(members.size, batch)
-        move = span.start, span.stop, most if len(self) > LARGE else min(2 * len(self) + 64, most)
+        move = span.start, span.stop, _slots_for(len(self), members.size, batch)
         skips = self._skips_in_use()
         used = skips.stop - skips.start
         self.members = members._replace(
@@ -189,14 +240,22 @@ class Window:
 
     def _skips_in_use(self) -> slice:
         marks = self.members.marks
-        first = np.searchsorted(self.members.skips[: marks[SKIPS], 0], marks[LEFT], side="right") - 1
-        return slice(max(0, int(first)), int(marks[SKIPS]))
+        first = bisect_right(self.members.skips[:, 0], marks.item(LEFT), hi=marks.item(SKIPS)) - 1
+        return slice(max(0, first), marks.item(SKIPS))
 
-    def state(self) -> WindowState:
-        members, span, marks = self.members, self.span, self.members.marks.copy()
+    def stretch(self, first: int, stop: int) -> Stretch:
+        """A copy of the members with these numbers."""
+        members = self.members
+        offset = members.marks.item(HEAD) - members.marks.item(LEFT)
+        span = slice(first + offset, stop + offset)
+        return Stretch(members.columns[:, span].copy(), members.ticks[span].copy())
+
+    def state(self, since: int = 0) -> WindowState:
+        """Members with a number below `since` are left out, and have to come back as `Earlier`."""
+        members, numbers, marks = self.members, self.numbers, self.members.marks.copy()
         marks[:CLOCK] = marks[SKIPS:] = 0  # So that equal windows are stored alike, wherever they lay.
-        columns, skips = members.columns[:, span].copy(), members.skips[self._skips_in_use()].copy()
-        return WindowState(columns, members.ticks[span].copy(), skips, marks, members.latest.copy())
+        columns, ticks = self.stretch(max(since, numbers.start), numbers.stop)
+        return WindowState(columns, ticks, members.skips[self._skips_in_use()].copy(), marks, members.latest.copy())
 
 
 @inlined

@@ -134,8 +134,18 @@ class Chunk(Struct, frozen=True, array_like=True):
     latest: int
 
 
+class StoredStretch(Struct, frozen=True, array_like=True, gc=False):
+    """The members of a window, by their numbers, that are in a blob."""
+
+    blob: str
+    first: int
+    stop: int
+
+
 class StoredEntity(Struct, frozen=True):
     state: EntityState
+    """Its window has only the members that come after the stretches."""
+    stretches: list[StoredStretch]
     history: list[Chunk]
     latest: Run | None
     heard: int

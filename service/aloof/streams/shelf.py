@@ -3,19 +3,22 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import filterfalse
+from typing import TypeVar
 
 from aloof.engine.config import Config
 from aloof.engine.entity import Entity, EntityState
 from aloof.engine.pipeline import Pipeline
-from aloof.engine.window import LARGE
+from aloof.engine.window import LARGE, Earlier, Stretch
 from aloof.formats.memo import Memo
 from aloof.formats.samples import Key, key_of, labels_of
 from aloof.model.batch import Labels
 from aloof.model.history import Run
 from aloof.model.packing import pack_blob, unpack_blob
 from aloof.store.base import Diverged
-from aloof.streams.entries import StoredEntity
+from aloof.store.batching import groups
+from aloof.streams.entries import StoredEntity, StoredStretch
 from aloof.streams.journal import Journal
+from aloof.streams.stretches import earlier_of, member_bytes, sealed
 
 CHUNK_COST = 8
 """In window members. Each checkpoint adds a chunk of history, so small windows would otherwise pile up thousands."""
@@ -23,7 +26,10 @@ BATCHED = 32_768
 """So many points that came in batches are replayed in a moment, so a small window can wait for them."""
 FETCHED = 256
 """Entities that are read at a time, so that their blobs add little to the memory that they take."""
+FETCHED_BYTES = 4 * 2**20
+"""Of stretches."""
 
+T = TypeVar("T")
 Fetch = Callable[[Sequence[str]], list[bytes | None]]
 """It blocks, so it is for worker threads."""
 
@@ -68,6 +74,7 @@ class Shelf:
         self.by_key: dict[Key, Labels] = {}
         """The entities that telemetry has come for. Their very own labels are quicker to look up than equal ones."""
         self.blobs, self._fetch = {_sharing_pairs(labels): blob for labels, blob in blobs}, fetch
+        self._stretches: dict[Labels, list[StoredStretch]] = {}
         self.points = 0
         """Since the last checkpoint."""
         self.entries = 0
@@ -78,10 +85,11 @@ class Shelf:
     def load(self, idle_since: int) -> None:
         """A small stream is being loaded because it is wanted, so it stays awake."""
         entities = self.pipeline.entities
-        for labels, stored in zip(self.blobs, self._read(list(self.blobs)), strict=True):
-            entity = Entity(labels, self.pipeline.config, stored.state)
+        for labels, (stored, earlier) in zip(self.blobs, self._read(list(self.blobs)), strict=True):
+            entity = Entity(labels, self.pipeline.config, stored.state, earlier)
             entities[labels] = entity.resting() if stored.heard < idle_since and len(self.blobs) > FETCHED else entity
             self.journals[labels] = Journal(stored.history, stored.latest, stored.heard, stored.ended)
+            self._stretches[labels] = stored.stretches
         self._resting = len(self.pipeline.resting(entities))
 
     def labels_of(self, keys: Sequence[Key]) -> list[Labels]:
@@ -98,17 +106,33 @@ class Shelf:
     def awake(self) -> int:
         return len(self.pipeline.entities) - self._resting
 
-    def _recall(self, resting: Sequence[Labels]) -> Iterator[EntityState]:
-        for stored in self._read(resting):
-            self._resting -= 1
-            yield stored.state
+    def _recall(self, resting: Sequence[Labels]) -> Iterator[tuple[EntityState, Earlier]]:
+        for stored, earlier in self._read(resting):
+            yield stored.state, earlier
+            self._resting -= 1  # Not before, since its stretches may fail to come.
 
-    def _read(self, chosen: Sequence[Labels]) -> Iterator[StoredEntity]:
+    def _read(self, chosen: Sequence[Labels]) -> Iterator[tuple[StoredEntity, Earlier]]:
+        """Each entity's earlier members have to be taken before the next entity is."""
         for start in range(0, len(chosen), FETCHED):
-            for blob in self._fetch([self.blobs[labels] for labels in chosen[start : start + FETCHED]]):
-                if blob is None:
-                    raise Diverged  # A later checkpoint has replaced it.
-                yield unpack_blob(blob, StoredEntity)
+            entities = list(self._opened([self.blobs[it] for it in chosen[start : start + FETCHED]], StoredEntity))
+            stretches = self._stretches_of(entities)
+            for stored in entities:
+                yield stored, earlier_of(stored, stretches)
+
+    def _stretches_of(self, entities: list[StoredEntity]) -> Iterator[Stretch]:
+        sizes = {
+            stretch.blob: (stretch.stop - stretch.first) * member_bytes(len(stored.state.window.columns))
+            for stored in entities
+            for stretch in stored.stretches
+        }
+        for names in groups(sizes, sizes.__getitem__, FETCHED_BYTES, FETCHED):
+            yield from self._opened(names, Stretch)
+
+    def _opened(self, names: Sequence[str], kind: type[T]) -> Iterator[T]:
+        for blob in self._fetch(names):
+            if blob is None:
+                raise Diverged  # A later checkpoint has dropped it.
+            yield unpack_blob(blob, kind)
 
     @property
     def is_behind(self) -> bool:
@@ -122,7 +146,7 @@ class Shelf:
             self._cost += _weight(entity.members) + CHUNK_COST * len(journal.chunks)
 
     def is_due(self, points: int, senders: Sequence[Labels]) -> bool:
-        """A checkpoint costs what the changed windows hold. Waiting for half as many points keeps its share even.
+        """A checkpoint's cost grows with the changed windows. Waiting for half as many points keeps its share even.
 
         That also bounds the log, the history held in memory, and the replay after a restart, over all shards.
         """
@@ -138,17 +162,20 @@ class Shelf:
         self.by_key.pop(key_of(labels), None)
         self._resting -= not isinstance(self.pipeline.entities.pop(labels), Entity)
         self._orphans += [chunk.blob for chunk in self.journals.pop(labels).chunks]
+        self._orphans += [stretch.blob for stretch in self._stretches.pop(labels, ())]
         self._orphans += [self.blobs.pop(labels)] if labels in self.blobs else []
         self._changed.pop(labels, None)
 
     def write(self, prefix: str) -> tuple[Unwritten, list[str]]:
         """The blobs that a checkpoint puts, and those that it drops."""
-        put, drop = Unwritten(prefix), self._orphans
+        put, drop, config = Unwritten(prefix), self._orphans, self.pipeline.config
         for entity in self.pipeline.awake(list(self._changed)):
             labels, journal = entity.labels, self.journals[entity.labels]
-            drop += journal.seal(entity.seen - self.pipeline.config.history.size, put.add)
-            drop += [self.blobs[labels]] if labels in self.blobs else []
-            self.blobs[labels] = put.add(partial(_stored, entity.state, journal))
+            drop += journal.seal(entity.seen - config.history.size, put.add)
+            stretches, expired = sealed(entity, config.window.size, self._stretches.get(labels, []), put.add)
+            drop += [*expired, self.blobs[labels]] if labels in self.blobs else []
+            self.blobs[labels] = put.add(partial(_stored, entity, stretches, journal))
+            self._stretches[labels] = stretches
         self._changed, self._orphans, self._cost, self.points, self.entries = {}, [], 0, 0, 0
         return put, drop
 
@@ -170,9 +197,10 @@ def _sharing_pairs(labels: Labels) -> Labels:
 
 
 def _weight(members: int) -> int:
-    """In a very large window a point takes longer to replay, so checkpoints come sooner."""
-    return min(members, LARGE) + max(members - LARGE, 0) // 8
+    """In a very large window a point takes longer to replay, so checkpoints come no later."""
+    return min(members, LARGE)
 
 
-def _stored(state: Callable[[], EntityState], journal: Journal) -> StoredEntity:
-    return StoredEntity(state(), journal.chunks, journal.latest(), journal.heard, journal.ended)
+def _stored(entity: Entity, stretches: list[StoredStretch], journal: Journal) -> StoredEntity:
+    state = entity.state(since=stretches[-1].stop if stretches else 0)
+    return StoredEntity(state, stretches, journal.chunks, journal.latest(), journal.heard, journal.ended)
