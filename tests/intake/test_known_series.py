@@ -1,11 +1,15 @@
-"""A series that is recognised, or a body that is read by the shortcut, gives what the general way gives."""
+"""A series that is recognised, or a body that is read in bulk, gives what the plain way gives."""
 
 import random
 
+import numpy as np
 import pytest
+from google.protobuf.message import DecodeError
 
 from aloof.formats import influx, memo, otlp, remote_write
+from aloof.formats.collecting import Collector, series_of
 from aloof.formats.memo import Memo
+from aloof.formats.remote_write_schema import Label, Request1
 from aloof.formats.samples import labels_of
 from aloof.model.errors import Unreadable
 from tests.support.remote_write import NATIVE_HISTOGRAM, STALE, field, message
@@ -14,13 +18,25 @@ NOW = 1_767_225_600_000
 LIKE_A_SAMPLE = "\x12\x10\x09" + "x" * 6
 
 
-def outcome(body):
+def outcome(read, body):
     try:
-        samples, _ = remote_write.read_remote_write(body, 1)
-    except Unreadable as refusal:
-        return str(refusal)
+        samples = read(body)
+    except (Unreadable, DecodeError):
+        return None
     columns = samples.times, samples.values, samples.counter, samples.stale
     return list(samples.series), [column.tobytes() for column in columns], samples.skipped
+
+
+def one_by_one(body):
+    request, collector = Request1.FromString(body), Collector()
+    for sent in request.timeseries:
+        collector.skipped["native_histogram"] += len(sent.histograms)
+        for sample in sent.samples:
+            labels = [(it.name, it.value) for it in map(Label.FromString, sent.labels)]
+            series = series_of(labels, dict(labels).get("__name__", "").endswith("_total"))
+            value = np.uint64(sample.bits).view(np.float64)
+            collector.add(series, sample.timestamp * 1000, value, sample.bits == remote_write.STALE_BITS)
+    return collector.samples()
 
 
 def some_body(rng):
@@ -34,21 +50,31 @@ def some_body(rng):
         return {"__name__": rng.choice(["up", "sent_total"]), "note": note}
 
     body = bytearray(
-        message([(labels(), [sample() for _ in range(rng.choices([0, 1, 2], [1, 50, 1])[0])]) for _ in "abcd"])
+        message([(labels(), [sample() for _ in range(rng.choices([0, 1, 2], [1, 5, 2])[0])]) for _ in "abcd"])
     )
     if rng.random() < 0.4:
         body[-rng.randrange(1, 40)] = rng.choice([0, 7, 9, 16, 18, 128, rng.randrange(256)])
     return bytes(body)
 
 
-def test_a_scrape_is_read_as_any_other_request(monkeypatch):
-    rng, scrape, taken = random.Random(0), remote_write._scrape, []
+def test_fields_read_in_bulk_are_those_that_the_library_reads():
+    rng = random.Random(0)
     bodies = [some_body(rng) for _ in range(3000)]
-    monkeypatch.setattr(remote_write, "_scrape", lambda body: taken.append(scrape(body)) or taken[-1])
-    quick = list(map(outcome, bodies))
-    assert 500 < sum(it is not None for it in taken) < 2500
-    monkeypatch.setattr(remote_write, "_scrape", lambda _: None)
-    assert quick == list(map(outcome, bodies))
+    found = [outcome(lambda body: remote_write.read_remote_write(body, 1)[0], body) for body in bodies]
+    assert 100 < found.count(None) < 1000
+    assert found == [outcome(one_by_one, body) for body in bodies]
+
+
+def test_fields_may_come_in_any_order_twice_or_among_unknown_ones():
+    group, sample = b"\x7b" + field(2, b"") + b"\x7c", field(2, b"\x10\x01\x09" + bytes(8) + b"\x10\x07")
+    symbols = b"".join(field(4, text) for text in (b"", b"__name__", b"up"))
+    samples, _ = remote_write.read_remote_write(field(5, b"\x08\x01" + sample + group + b"\x08\x02") + symbols, 2)
+    assert (list(map(labels_of, samples.series)), samples.times.tolist()) == ([(("__name__", "up"),)], [7000])
+
+    point = b"\x21" + bytes(8) + b"\x31" + (3).to_bytes(8, "little")  # The last of a `oneof` counts.
+    metric = field(7, field(1, point) + b"\x18\x01") + field(1, b"up") + field(5, field(1, point))
+    samples = otlp.read_otlp(field(1, field(2, field(2, metric))), False, NOW).samples()
+    assert (samples.values.tolist(), samples.counter.tolist()) == ([3], [False])
 
 
 def otlp_body(host, scope, name, monotonic, place):

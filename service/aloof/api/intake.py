@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
@@ -25,7 +25,7 @@ from aloof.api.protocols import (
 )
 from aloof.api.requests import Json, read_bytes, runtime_of
 from aloof.formats.collecting import MOST_LABELS, Reason
-from aloof.formats.compression import expand
+from aloof.formats.compression import expand, is_quick_to_expand
 from aloof.formats.influx import read_lines
 from aloof.formats.otlp import read_otlp
 from aloof.formats.remote_write import read_remote_write, version_of
@@ -34,7 +34,7 @@ from aloof.model import limits
 from aloof.model.entity_replies import SamplesLoaded
 from aloof.model.errors import AloofError, UnsupportedFormat
 from aloof.streams.clock import now
-from aloof.streams.routing import dropped
+from aloof.streams.routing import Routed, dropped
 from aloof.streams.spread.samples import load, take
 
 T = TypeVar("T")
@@ -55,17 +55,25 @@ _VALID = ("not_finite", "text")
 """Remote write and line protocol allow these, so they are no error there."""
 
 
+class _Sent(NamedTuple):
+    protocol: str
+    samples: Samples
+    routes: list[Routed]
+    digest: str
+    """Of the expanded body: gzip puts the time of each attempt in its header."""
+
+
 @router.post("/api/v1/write", status_code=204, response_class=Response, openapi_extra=openapi.REMOTE_WRITE)
 async def prometheus_remote_write(request: Request) -> Response:
     """Remote write 1.0 and 2.0. Each series is an entity of the stream `prometheus`."""
     try:
         version = version_of(request.headers.get("content-type", PROTOBUF))
-        (samples, exemplars), digest = await _read(request, ("snappy",), lambda body: read_remote_write(body, version))
-        skipped = await _take(request, "prometheus", samples, digest)
+        sent, exemplars = await _read(request, "prometheus", ("snappy",), partial(read_remote_write, version=version))
+        skipped = await _take(request, sent)
     except AloofError as error:
         return remote_write_refusal(error)
     written = written_headers(
-        len(samples) + skipped["not_finite"] - skipped["too_many_series"] - skipped["unfit"], exemplars
+        len(sent.samples) + skipped["not_finite"] - skipped["too_many_series"] - skipped["unfit"], exemplars
     )
     if complaint := _complaint(skipped, _VALID):
         return Response(complaint, 400, written, "text/plain")
@@ -75,10 +83,8 @@ async def prometheus_remote_write(request: Request) -> Response:
 @router.post("/v1/backfill", responses=openapi.replying(SamplesLoaded), openapi_extra=openapi.REMOTE_WRITE)
 async def backfill_samples(request: Request) -> Response:
     """Load a remote write 1.0 body as history, by the same rules. It opens no incident and publishes no event."""
-    runtime = runtime_of(request)
-    (samples, _), _ = await _read(request, ("snappy",), partial(read_remote_write, version=1))
-    routes = await runtime.workers.run(partial(runtime.router.split, samples, "prometheus"))
-    return Json(msgspec.json.encode(await load(runtime.spread, samples, routes)))
+    sent, _ = await _read(request, "prometheus", ("snappy",), partial(read_remote_write, version=1))
+    return Json(msgspec.json.encode(await load(runtime_of(request).spread, sent.samples, sent.routes)))
 
 
 @router.post("/v1/metrics", response_class=Response, openapi_extra=openapi.OTLP)
@@ -93,8 +99,8 @@ async def otlp_metrics(request: Request) -> Response:
     try:
         if media_type not in (PROTOBUF, JSON):
             raise UnsupportedFormat(f"The Content-Type {media_type[:100]!r} is not OTLP.", f"Use {PROTOBUF} or {JSON}.")
-        (samples, all_timed), digest = await _read(request, _ENCODINGS, decode)
-        skipped = await _take(request, "otlp", samples, digest if all_timed else None)
+        sent, all_timed = await _read(request, "otlp", _ENCODINGS, decode)
+        skipped = await _take(request, sent, all_timed)
     except AloofError as error:
         return otlp_refusal(error, media_type)
     reply = ExportMetricsServiceResponse()
@@ -109,13 +115,13 @@ async def influx_write(
 ) -> Response:
     """Influx line protocol. Each field of each series is an entity of the stream `influx`."""
 
-    def decode(body: bytes) -> tuple[Samples, bool, int | None]:
+    def decode(body: bytes) -> tuple[Samples, tuple[bool, int | None]]:
         collector, first_bad = read_lines(body, precision, now())
-        return collector.samples(), collector.all_timed, first_bad
+        return collector.samples(), (collector.all_timed, first_bad)
 
     try:
-        (samples, all_timed, first_bad), digest = await _read(request, _ENCODINGS, decode, precision)
-        skipped = await _take(request, "influx", samples, digest if all_timed else None)
+        sent, (all_timed, first_bad) = await _read(request, "influx", _ENCODINGS, decode, precision)
+        skipped = await _take(request, sent, all_timed)
     except AloofError as error:
         return influx_refusal(error)
     if complaint := _complaint(skipped, _VALID):
@@ -125,29 +131,37 @@ async def influx_write(
 
 
 async def _read(
-    request: Request, encodings: tuple[str, ...], decode: Callable[[bytes], T], options: str = ""
-) -> tuple[T, str]:
-    """Also returns a digest, of the expanded body: gzip puts the time of each attempt in its header."""
+    request: Request,
+    protocol: str,
+    encodings: tuple[str, ...],
+    decode: Callable[[bytes], tuple[Samples, T]],
+    options: str = "",
+) -> tuple[_Sent, T]:
     encoding = request.headers.get("content-encoding", encodings[-1]).strip().lower()
     sent = await read_bytes(request, limits.EXPANDED_BYTES, "Send smaller batches.")
-    workers = runtime_of(request).workers
-    body = await request.scope[TICKET].expanded(lambda: workers.run(partial(expand, sent, encoding, encodings)))
+    runtime = runtime_of(request)
 
-    def read() -> tuple[T, str]:
+    async def expanded() -> bytes:
+        work = partial(expand, sent, encoding, encodings)
+        return work() if is_quick_to_expand(sent, encoding) else await runtime.workers.run(work)
+
+    body = await request.scope[TICKET].expanded(expanded)
+
+    def read() -> tuple[_Sent, T]:
         digest = hashlib.sha256(f"{options} ".encode())
         digest.update(body)
-        return decode(body), digest.hexdigest()[:32]
+        samples, more = decode(body)
+        return _Sent(protocol, samples, runtime.router.split(samples, protocol), digest.hexdigest()[:32]), more
 
-    return await workers.run(read)
+    return await runtime.workers.run(read)
 
 
-async def _take(request: Request, protocol: str, samples: Samples, digest: str | None) -> Counter[str]:
+async def _take(request: Request, sent: _Sent, all_timed: bool = True) -> Counter[str]:
     """Returns how many samples will not be scored, by reason."""
-    runtime = runtime_of(request)
-    routes = await runtime.workers.run(partial(runtime.router.split, samples, protocol))
+    runtime, (protocol, samples, routes, digest) = runtime_of(request), sent
     refused: Counter[str] = Counter()
     for route in routes:
-        taken = await take(runtime.spread, route.stream, route.parcel, route.digest(digest))
+        taken = await take(runtime.spread, route.stream, route.parcel, route.digest(digest if all_timed else None))
         refused += Counter(too_many_series=taken.refused, unfit=taken.unfit)
     skipped = samples.skipped + refused
     runtime.telemetry.samples.labels(protocol).inc(

@@ -10,6 +10,7 @@ import numpy as np
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import DecodeError
 
+from aloof.formats.kernels.wire import SIZED, VARINT
 from aloof.formats.samples import Key, Samples, key_of
 from aloof.formats.times import EARLIEST, LATEST
 from aloof.model import limits
@@ -25,7 +26,6 @@ MOST_LABELS = 128
 LABEL_BYTES = 2 * limits.BODY_BYTES
 """Over all of a request's series. Each protocol can state a label once and use it in any number of them."""
 
-_VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 3: 0, 4: 0, 5: 4}
 """By wire type."""
 _DEEPEST = 100  # As in protobuf's own decoder.
@@ -101,8 +101,10 @@ def gathered(series: list[Series], times: Ints, values: Floats, stale: Bools, sk
     with np.errstate(invalid="ignore"):  # A staleness marker is a signalling NaN.
         usable = timely & (stale | (np.abs(values) <= limits.MAGNITUDE))
         values = np.where(stale, np.nan, values) + 0.0
-    if not usable.all():
-        skipped += Counter(bad_time=int(np.sum(~timely)), not_finite=int(np.sum(timely & ~usable)))
+    if not (usable.all() and all(keys)):
+        usable &= (named := np.fromiter(map(bool, keys), np.bool_, len(keys)))
+        faults = {"bad_labels": ~named, "bad_time": named & ~timely, "not_finite": named & timely & ~usable}
+        skipped += Counter({reason: int(rows.sum()) for reason, rows in faults.items()})
     return Samples(keys, times, values, counter, stale, +skipped).take(usable)
 
 
@@ -120,19 +122,16 @@ class Collector:
         self._size = self._labels = 0
 
     def add(self, series: Series, time: int, value: float, stale: bool = False) -> None:
-        self._labels += series.labels
-        check_label_count(self._labels)
-        if not series.key:
-            self.skipped["bad_labels"] += 1
-            check_count(self.skipped["bad_labels"])
-            return
         self._series.append(series)
         self._times.append(time)
         self._values.append(value)
         self._stale.append(stale)
+        self._labels += series.labels
         self._size += len(series.key)
-        check_count(len(self._series))
-        check_label_size(self._size)
+        if self._labels > limits.CELLS or self._size > LABEL_BYTES or len(self._series) > limits.ROWS:
+            check_label_count(self._labels)
+            check_count(len(self._series))
+            check_label_size(self._size)
 
     def samples(self) -> Samples:
         columns = np.array(self._values, np.float64), np.array(self._stale, np.bool_)
@@ -159,7 +158,7 @@ class WireItems:
         if message.full_name not in known:
             known[message.full_name] = layout = {}
             for field in message.fields:
-                tag = field.number << 3 | _SIZED
+                tag = field.number << 3 | SIZED
                 inner = self._layout_of(field.message_type, known) if field.message_type else {}
                 is_list = field.default_value == []  # Protobuf 5 has no `is_repeated`, and 7 has no `label`.
                 layout[tag] = is_list, inner
@@ -177,7 +176,7 @@ def _count(body: bytes, layout: _Layout, most: int) -> int:
             layout, end = outer.pop()
             continue
         tag, at = _varint(body, at)
-        if tag & 7 == _SIZED:
+        if tag & 7 == SIZED:
             size, at = _varint(body, at)
             is_list, inner = layout.get(tag, (False, {}))
             items += is_list
@@ -188,7 +187,7 @@ def _count(body: bytes, layout: _Layout, most: int) -> int:
                 at += size
             if len(outer) > _DEEPEST:
                 raise DecodeError("The messages are nested too deeply")
-        elif tag & 7 == _VARINT:
+        elif tag & 7 == VARINT:
             _, at = _varint(body, at)
         else:
             at += _FIXED_BYTES[tag & 7]

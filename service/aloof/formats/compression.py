@@ -8,6 +8,7 @@ from aloof.model import limits
 from aloof.model.errors import TooLarge, Unreadable, UnsupportedFormat
 
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
+_QUICK_BYTES = 2**16
 _PIECE = 4096  # At the end of each gzip member, zlib copies the rest of what it was given.
 
 
@@ -24,6 +25,11 @@ def expand(body: bytes, encoding: str, known: tuple[str, ...]) -> bytes:
     except (cramjam.DecompressionError, EOFError, zlib.error) as failure:
         raise Unreadable(f"The body is not valid {encoding}: {failure}.", "Check the sender's compression.") from None
     return body
+
+
+def is_quick_to_expand(body: bytes, encoding: str) -> bool:
+    """Snappy grows 22 times at most, and the others a thousand times."""
+    return encoding not in _WINDOW_BITS and len(body) <= _QUICK_BYTES
 
 
 def _inflated(body: bytes, encoding: str) -> bytes:

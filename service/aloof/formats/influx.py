@@ -1,6 +1,7 @@
 """Influx line protocol. Each field of a line is a series, named measurement_field."""
 
 import re
+from itertools import chain
 
 from aloof.formats.collecting import Collector, Series, check_items, clipped, fingerprint, series_of
 from aloof.formats.memo import Memo
@@ -30,7 +31,10 @@ _FIELD = re.compile(rf",?({_KEY})=({_VALUE})", re.ASCII)
 _ESCAPE = re.compile(r"\\([,= ])")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
-_known: Memo[tuple[bytes, str], Series] = Memo()
+_SHORT = 256
+"""A line's start of up to this length is quicker to recognise than its fingerprint is to make."""
+
+_known: Memo[tuple[bytes | str, str], Series] = Memo()
 """By the start of the line, and the field."""
 
 
@@ -53,8 +57,11 @@ def read_lines(body: bytes, precision: str, arrived: int) -> tuple[Collector, in
 
 
 def _collect(collector: Collector, measurement: str, tags: str, fields: str, time: int) -> None:
-    start, shared = fingerprint((measurement + tags).encode()), None
-    for field, value in _FIELD.findall(fields):
+    start, shared = text if len(text := measurement + tags) <= _SHORT else fingerprint(text.encode()), None
+    is_plain = '"' not in fields and "\\" not in fields
+    words = iter(fields.replace("=", ",").split(",")) if is_plain else chain.from_iterable(_FIELD.findall(fields))
+    for field in words:
+        value = next(words)
         if value[0] == '"':
             collector.skipped["text"] += 1
             continue
@@ -62,7 +69,7 @@ def _collect(collector: Collector, measurement: str, tags: str, fields: str, tim
             name, labels = shared = shared or _shared(measurement, tags)
             counter = field.endswith("_total") or field == "counter"
             series = series_of([(NAME, f"{name}_{_unescaped(field)}"), *labels], counter)
-            _known.keep((start, field), series, 4 * len(field) + len(series.key))
+            _known.keep((start, field), series, 4 * (len(start) + len(field)) + len(series.key))
         collector.add(series, time, _TRUTHS[value] if value in _TRUTHS else float(value.rstrip("iu")))
 
 

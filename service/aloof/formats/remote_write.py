@@ -1,29 +1,29 @@
 """Prometheus remote write, 1.0 and 2.0."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from numpy.typing import NDArray
 
 from aloof.formats.collecting import (
     MOST_LABELS,
     Series,
     WireItems,
-    as_times,
-    check_count,
     check_label_size,
     gathered,
     series_of,
 )
+from aloof.formats.kernels.wire import FIXED64, VARINT
 from aloof.formats.media_types import split_content_type
 from aloof.formats.memo import Memo
-from aloof.formats.remote_write_schema import Label, Request1, Request2, Series1, Unopened1
+from aloof.formats.remote_write_schema import Label, Request1, Request2, Series1
 from aloof.formats.samples import COUNTER_SUFFIXES, NAME, Samples
+from aloof.formats.times import EARLIEST, LATEST
+from aloof.formats.wire import Messages
 from aloof.model import limits
-from aloof.model.arrays import Ints
 from aloof.model.errors import Unreadable, UnsupportedFormat
 
 STALE_BITS = 0x7FF0000000000002
@@ -36,13 +36,12 @@ _ENOUGH_REFS = 2 * MOST_LABELS + 1
 _IS_COUNTER = {1: True, 2: False, 4: False, 6: False, 7: False}
 """By the type in the metadata. The parts of a histogram or summary are told apart by their names."""
 
-# How a series ends if it has one sample, from the years 1972 to 2108. A value of 0 is left out.
-_WITH_VALUE, _WITHOUT_VALUE, _TIME_TAG = (0x12, 16, 0x09), (0x12, 7), 0x10
-_ENDING, _SHORT_ENDING = 18, 9
-_MILLISECONDS = 128 ** np.arange(6)
-"""For each byte of the time."""
+# The numbers of fields. A series has its labels and its samples under the same ones in both versions.
+_TIMESERIES, _HISTOGRAMS = {1: 1, 2: 5}, {1: 4, 2: 3}
+_LABELS, _SAMPLES, _EXEMPLARS, _METADATA = 1, 2, 4, 5
+_BITS, _TIMESTAMP, _TYPE = 1, 2, 1
 
-_known: Memo[bytes | tuple[bytes, ...] | tuple[str, ...], Series] = Memo()
+_known: Memo[bytes | tuple[str, ...], Series] = Memo()
 """By their labels as sent."""
 
 
@@ -61,17 +60,15 @@ def read_remote_write(body: bytes, version: int) -> tuple[Samples, int]:
     """Returns the samples, and for 2.0 the number of exemplars."""
     try:
         _ITEMS[version].check(body)
-        if version == 1 and (scrape := _scrape(body)) is not None:
-            return scrape, 0
         request = _REQUESTS[version].FromString(body)
         if body and not request.timeseries and _decoded(body, 2 if version == 1 else 1).timeseries:
             raise Unreadable(f"The body is not remote write {version}.0.", "Name its message in the Content-Type.")
+        sent, _ = Messages.of(request).items(_TIMESERIES[version])
+        skipped = Counter(native_histogram=int(sent.count(_HISTOGRAMS[version]).sum()))
+        sampled = sent.take(sent.count(_SAMPLES) > 0)
         if version == 1:
-            return _samples(request.timeseries, _series_1), 0
-        # One that is too long still is, but costs little however many series use it.
-        symbols = [symbol[: limits.TEXT_LENGTH + 1] for symbol in request.symbols[:]]
-        exemplars = sum([len(sent.exemplars) for sent in request.timeseries])
-        return _samples(request.timeseries, lambda sent: _series_2(sent, symbols)), exemplars
+            return _samples(sampled, _series_1(sampled), skipped), 0
+        return _samples(sampled, _series_2(sampled, request.symbols[:]), skipped), int(sent.count(_EXEMPLARS).sum())
     except DecodeError:
         raise Unreadable("The body is not a remote write message.", "Send protobuf in one snappy block.") from None
 
@@ -85,82 +82,45 @@ def _named(pairs: Sequence[tuple[str, str]]) -> Series:
     return series_of(pairs, dict(pairs).get(NAME, "").endswith(COUNTER_SUFFIXES))
 
 
-def _named_1(labels: Sequence[bytes]) -> Series:
-    return _named([(it.name, it.value) for it in map(Label.FromString, labels if len(labels) < _ENOUGH_REFS else ())])
+def _series_1(sent: Messages) -> list[Series]:
+    known = _known.get
+    return [known(labels) or _learn_1(labels) for labels in sent.only(_LABELS).contents()]
 
 
-def _learn(sent: tuple[bytes, ...] | tuple[str, ...], series: Series) -> Series:
-    return _known.keep(sent, series, 60 * len(sent) + sum(map(len, sent)) + len(series.key))
+def _learn_1(sent: bytes) -> Series:
+    labels = Series1.FromString(sent).labels
+    series = _named([(it.name, it.value) for it in map(Label.FromString, labels if len(labels) < _ENOUGH_REFS else ())])
+    return _known.keep(sent, series, len(sent) + len(series.key))
 
 
-def _series_1(sent: Any) -> Series:
-    return _known.get(labels := tuple(sent.labels[:])) or _learn(labels, _named_1(labels))
+def _series_2(sent: Messages, symbols: list[str]) -> list[Series]:
+    # One that is too long still is, but costs little however many series use it.
+    symbols, known = [symbol[: limits.TEXT_LENGTH + 1] for symbol in symbols], _known.get
+    refs, ends = sent.one(_LABELS).varints()
+    starts, view, found, size = np.append(0, ends)[:-1], refs.data, [], 0
+    ends, kinds = np.minimum(ends, starts + _ENOUGH_REFS), sent.one(_METADATA).values(_TYPE, VARINT)
+    for start, stop, kind in zip(starts.tolist(), ends.tolist(), kinds.tolist(), strict=True):
+        try:
+            texts = itemgetter(*view[start:stop])(symbols) if stop - start > 1 else ()
+            series = known(texts) or _learn_2(texts)
+        except (IndexError, ValueError):  # No such symbol, or a name without a value.
+            series = series_of(())
+        if kind and _IS_COUNTER.get(kind, series.counter) != series.counter:
+            series = Series(series.key, not series.counter, series.labels)
+        found.append(series)
+        check_label_size(size := size + len(series.key))
+    return found
 
 
-def _series_2(sent: Any, symbols: list[str]) -> Series:
-    try:
-        texts = tuple([symbols[at] for at in sent.labels_refs[:_ENOUGH_REFS]])
-        series = _known.get(texts) or _learn(texts, _named(list(zip(texts[::2], texts[1::2], strict=True))))
-    except (IndexError, ValueError):  # No such symbol, or a name without a value.
-        return series_of(())
-    if _IS_COUNTER.get(sent.metadata.type, series.counter) != series.counter:
-        return Series(series.key, not series.counter, series.labels)
-    return series
+def _learn_2(texts: tuple[str, ...]) -> Series:
+    series = _named(list(zip(texts[::2], texts[1::2], strict=True)))
+    return _known.keep(texts, series, 60 * len(texts) + sum(map(len, texts)) + len(series.key))
 
 
-def _samples(timeseries: Iterable[Any], identify: Callable[[Any], Series]) -> Samples:
-    rows: list[Series] = []
-    times, bits, histograms, unnamed, size = [], [], 0, 0, 0
-    for sent in timeseries:
-        histograms += len(sent.histograms)
-        if not (count := len(samples := sent.samples)):
-            continue
-        if not (series := identify(sent)).key:
-            unnamed += count
-            continue
-        if count > 1:
-            check_count(len(rows) + count)
-        check_label_size(size := size + count * len(series.key))
-        for sample in samples[:]:  # A slice is much quicker than the container's own iteration.
-            rows.append(series)
-            times.append(sample.timestamp * 1000)
-            bits.append(sample.bits)
-    skipped = Counter(native_histogram=histograms, bad_labels=unnamed)
-    return _gathered(rows, as_times(times), np.array(bits, np.uint64), skipped)
-
-
-def _gathered(rows: list[Series], times: Ints, bits: NDArray[np.uint64], skipped: Counter[str]) -> Samples:
+def _samples(sent: Messages, series: list[Series], skipped: Counter[str]) -> Samples:
+    samples, owners = sent.items(_SAMPLES)
+    rows = series if len(owners) == len(series) else list(map(series.__getitem__, owners.tolist()))
+    # A time that is out of range still is, but fits the array.
+    times = samples.values(_TIMESTAMP, VARINT).clip(EARLIEST // 1000 - 1, LATEST // 1000 + 1) * 1000
+    bits = samples.values(_BITS, FIXED64)
     return gathered(rows, times, bits.view(np.float64), bits == STALE_BITS, skipped)
-
-
-def _scrape(body: bytes) -> Samples | None:
-    """Reads the usual 1.0 request, in which each series is its labels and then one sample. None for any other."""
-    sent = Unopened1.FromString(body).timeseries[:]
-    lengths = np.fromiter(map(len, sent), np.int64, len(sent))
-    if not sent or lengths.min() < _ENDING:
-        return None
-    joined = b"".join(sent)
-    spans = np.ndarray((len(joined) - _ENDING + 1, _ENDING), np.uint8, joined, strides=(1, 1))
-    endings = spans[lengths.cumsum() - _ENDING]
-    has_value, time = (endings[:, :3] == _WITH_VALUE).all(axis=1), endings[:, 12:]
-    is_sample = (has_value | (endings[:, 9:11] == _WITHOUT_VALUE).all(axis=1)) & (endings[:, 11] == _TIME_TAG)
-    if not is_sample.all() or time[:, :-1].min() < 128 or time[:, -1].max() >= 128:
-        return None
-    rows, known = [], _known.get
-    for whole, cut in zip(sent, np.where(has_value, -_ENDING, -_SHORT_ENDING).tolist(), strict=True):
-        if not (series := known(start := whole[:cut]) or _only_labels(start)):
-            return None
-        rows.append(series)
-    bits = endings[:, 3:11].copy().view(np.uint64)[:, 0] * has_value
-    return _gathered(rows, (time & 127) @ _MILLISECONDS * 1000, bits, Counter())
-
-
-def _only_labels(start: bytes) -> Series | None:
-    """If these bytes are a whole message, what follows them is a field of its own."""
-    try:
-        sent = Series1.FromString(start)
-    except DecodeError:
-        return None
-    if sent.samples or sent.histograms or not (series := _named_1(sent.labels)).key:
-        return None
-    return _known.keep(start, series, len(start) + len(series.key))

@@ -16,7 +16,6 @@ _MESSAGES: dict[str, dict[str, tuple[int, str | list[str]]]] = {
     "Sample": {"bits": (1, "fixed64"), "timestamp": (2, "int64")},
     "Series1": {"labels": (1, ["bytes"]), "samples": (2, ["Sample"]), "histograms": (4, ["bytes"])},
     "Request1": {"timeseries": (1, ["Series1"])},
-    "Unopened1": {"timeseries": (1, ["bytes"])},
     "Metadata": {"type": (1, "int32")},
     "Series2": {
         "labels_refs": (1, ["uint32"]),
@@ -45,4 +44,4 @@ def _classes() -> dict[str, Any]:
 
 _CLASSES = _classes()
 Label, Request1, Request2 = _CLASSES["Label"], _CLASSES["Request1"], _CLASSES["Request2"]
-Series1, Unopened1 = _CLASSES["Series1"], _CLASSES["Unopened1"]
+Series1 = _CLASSES["Series1"]

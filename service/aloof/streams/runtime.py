@@ -11,6 +11,7 @@ from typing import cast
 
 from aloof.engine.warm_up import announcing_compilation, load_kernels
 from aloof.formats.read import load_scanners
+from aloof.formats.wire import load_wire_kernels
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.notify.courier import Courier
 from aloof.notify.links import incident_url
@@ -133,6 +134,7 @@ class Runtime:
     def _load_kernels(self) -> None:
         started = perf_counter()
         with announcing_compilation(lambda: log.info("First start: compiling the engine, which takes about a minute.")):
+            load_wire_kernels()  # First, since telemetry is taken while the rest compile.
             load_kernels()
             load_scanners()
         log.info("Ready after %.1f s.", perf_counter() - started)
