@@ -10,7 +10,9 @@ from time import perf_counter
 import msgspec
 import numpy as np
 
+from aloof.client.bodies import bodies
 from aloof.engine.pipeline import Pipeline
+from aloof.model.replies import Results
 from load_tests.cases import Case
 from load_tests.checks import check_against_refits
 from tests.support.engine import batch_of
@@ -55,7 +57,7 @@ def microseconds(case: Case, count: int) -> float:
 
 @contextmanager
 def over_http(case: Case, points: np.ndarray, server: Server) -> Iterator[Path]:
-    """A new stream. The client encodes each request, and decodes all of each reply."""
+    """A new stream. Each request is encoded, and all of each reply decoded, as the Python client does it."""
     stream = "/v1/streams/bench"
     names = [f"x{at:03}" for at in range(points.shape[1])]
     connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=600)
@@ -64,7 +66,8 @@ def over_http(case: Case, points: np.ndarray, server: Server) -> Iterator[Path]:
         columns, values = names, points[rows.start : rows.stop]
         if (seconds := case.seconds(rows)) is not None:
             columns, values = ["time", *names], np.column_stack([seconds, values])
-        body = msgspec.json.encode({"columns": columns, "rows": values.tolist()})
+        table = np.ascontiguousarray(values, np.float64).view([(name, np.float64) for name in columns]).ravel()
+        ((_, body),) = bodies(table, len(table))
         headers = {"Content-Type": "application/json"}
         if case.keyed:
             headers["Idempotency-Key"] = secrets.token_hex(16)
@@ -72,10 +75,10 @@ def over_http(case: Case, points: np.ndarray, server: Server) -> Iterator[Path]:
             connection.close()  # The server hung up while other paths had their turn. The request reconnects.
         connection.request("POST", f"{stream}/points", body, headers)
         response = connection.getresponse()
-        reply = msgspec.json.decode(response.read())
+        reply = response.read()
         if response.status != 200:
-            raise SystemExit(f"{case.title}: the server answered {response.status}: {reply}")
-        return np.array([result["score"] for result in reply["results"]], np.float64)
+            raise SystemExit(f"{case.title}: the server answered {response.status}: {reply!r}")
+        return np.array([result.score for result in msgspec.json.decode(reply, type=Results).results], np.float64)
 
     server.http.put(stream, json=case.settings).raise_for_status()
     with closing(connection):

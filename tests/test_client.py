@@ -180,6 +180,14 @@ def test_whole_columns_are_written_as_their_cells_are(zone):
     assert [row[1::2] for row in by_column[0][1:3]] == [[np.inf, "b"], [None, None]]
 
 
+@pytest.mark.parametrize("kind", ["f2", "f4", "f8", ">f8"])
+def test_floats_that_are_written_at_once_keep_their_values(kind):
+    values = np.frombuffer(np.random.default_rng(0).bytes(3000 * np.dtype(kind).itemsize), kind).reshape(-1, 3).copy()
+    values[np.isnan(values)] = np.nan
+    sent = [row for _, body in bodies(values, 7) for row in json.loads(body)["rows"]]
+    assert sent == [[value if value == value else None for value in row] for row in values.tolist()]
+
+
 @pytest.mark.parametrize("value", ["high", np.inf, np.timedelta64(1, "ns"), [1]], ids=repr)
 @pytest.mark.parametrize("form", [list, pd.DataFrame])
 def test_a_refusal_counts_rows_in_the_whole_input(client, name, value, form):

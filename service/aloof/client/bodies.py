@@ -9,6 +9,7 @@ from uuid import UUID
 
 import msgspec
 import numpy as np
+import orjson
 
 from aloof.client.errors import ClientError
 from aloof.model import limits
@@ -87,8 +88,17 @@ def _of_columns(names: list[str], columns: list[Any], rows: int, batch_size: int
     if rows and not names:
         raise ClientError("The points have no columns.", "Give each point a number to score.")
     for start in range(0, rows, size):
-        cells = [_cells(column[start : start + size], name) for name, column in zip(names, columns, strict=True)]
-        yield len(cells[0]), {"columns": names, "rows": list(zip(*cells, strict=True))}
+        block = [column[start : start + size] for column in columns]
+        cells = _float_rows(block) or list(zip(*map(_cells, block, names), strict=True))
+        yield len(block[0]), {"columns": names, "rows": cells}
+
+
+def _float_rows(columns: list[Any]) -> msgspec.Raw | None:
+    """Their JSON, with no object made for a value, if they are all finite floats or gaps."""
+    if not all(type(it) is np.ndarray and it.dtype.kind == "f" and it.itemsize <= 8 for it in columns):
+        return None
+    rows = np.ascontiguousarray(np.array(columns, np.float64).T)
+    return None if np.isinf(rows).any() else msgspec.Raw(orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY))
 
 
 def _cells(column: Any, field: str) -> Any:
