@@ -15,7 +15,7 @@ from fastapi.testclient import TestClient
 from aloof.app import create_app
 from aloof.engine import warm_up
 from aloof.engine.pipeline import Pipeline
-from aloof.formats.read import load_scanners
+from aloof.formats.read import load_format_kernels
 from aloof.settings import Settings
 from aloof.streams import replica, runtime
 from aloof.streams.state import StreamState
@@ -75,7 +75,7 @@ def test_a_long_job_holds_up_only_its_own_stream(api, scorer):
 
 def test_only_a_start_that_compiles_says_so(sqlite_url, monkeypatch, caplog):
     warm_up.load_kernels()
-    load_scanners()
+    load_format_kernels()
     caplog.set_level(logging.INFO, "aloof")
     with in_process(sqlite_url):
         assert "compiling" not in caplog.text

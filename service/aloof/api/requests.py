@@ -24,8 +24,8 @@ from aloof.streams.runtime import Runtime
 
 INLINE_BYTES = 4096
 """Reading a body this small takes less time than handing it to a thread."""
-JOINED_BYTES = 2**18
-"""The same for copying or hashing one."""
+JOINED_BYTES, HASHED_BYTES = 2**20, 2**18
+"""The same for copying one, and for hashing one."""
 REPLY_PART = 2**18
 
 T = TypeVar("T")
@@ -154,7 +154,7 @@ async def claim_of(request: Request, body: bytes, options: ReadOptions, route: s
             f"A key has 1 to {limits.NAME_LENGTH} characters.", "Use a UUID for each request.", field="Idempotency-Key"
         )
     fingerprint = hashlib.sha256(f"{route} {options.date_order} {options.decimal} ".encode())
-    await _unless_small(request, len(body), JOINED_BYTES, partial(fingerprint.update, body))
+    await _unless_small(request, len(body), HASHED_BYTES, partial(fingerprint.update, body))
     return Claim(hashlib.sha256(key.encode()).hexdigest()[:32], fingerprint.hexdigest()[:32])
 
 

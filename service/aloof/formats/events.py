@@ -1,7 +1,7 @@
 """Verdicts and incidents as CloudEvents."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
@@ -36,7 +36,11 @@ def _source(stream: str) -> str:
 
 
 def events_of(
-    stream: str, batch: Batch, results: Sequence[Result], outliers: Sequence[int], changes: Sequence[IncidentChange]
+    stream: str,
+    batch: Batch,
+    results: Sequence[Result] | Mapping[int, Result],
+    outliers: Sequence[int],
+    changes: Sequence[IncidentChange],
 ) -> Iterator[CloudEvent]:
     """Row by row, so that the order does not depend on batching. A silence before a point comes before its events."""
     by_row: dict[int, list[IncidentChange]] = {row: [] for row in outliers}

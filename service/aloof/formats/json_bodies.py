@@ -129,8 +129,9 @@ def is_ndjson(text: str) -> bool:
 
 def refuse_hopeless(text: str | Body) -> None:
     """Parsed JSON can take twenty times the room of its text, so count first, with slack for punctuation in strings."""
-    if len(text) > limits.ROWS and (
-        text.count("{") + text.count("[") > 3 * limits.ROWS or text.count(",") > 2 * limits.CELLS
+    size, brackets, commas = len(text), 3 * limits.ROWS, 2 * limits.CELLS
+    if (size > brackets and text.count("{") + text.count("[") > brackets) or (
+        size > commas and text.count(",") > commas
     ):
         raise TooLarge(
             f"The body holds more than {limits.ROWS:,} rows or {limits.CELLS:,} cells.", "Send smaller batches."

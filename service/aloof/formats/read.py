@@ -11,6 +11,7 @@ from aloof.formats.csv_bodies import read_csv, scan_csv
 from aloof.formats.json_bodies import read_json, read_ndjson
 from aloof.formats.json_scanning import scan_json, scan_ndjson
 from aloof.formats.media_types import split_content_type
+from aloof.formats.plain_replies import load_writer
 from aloof.formats.scanned import Body
 from aloof.formats.table import ReadOptions, Table
 from aloof.model import limits
@@ -93,7 +94,8 @@ def read_table(body: bytes, media_type: str | None, options: ReadOptions = _NO_O
     try:
         if len(body) > SCANNED_ABOVE and charset == "utf-8":
             whole = Body(body.removeprefix(codecs.BOM_UTF8))
-            deque(whole.pieces(), maxlen=0)  # Raises unless it is all UTF-8.
+            if whole.data.max() > 127:
+                deque(whole.pieces(), maxlen=0)  # Raises unless it is all UTF-8.
             if (table := reader.scan(whole, options)) is not None:
                 return table
         text = body.decode(charset).removeprefix("\N{BYTE ORDER MARK}")
@@ -107,9 +109,10 @@ def read_table(body: bytes, media_type: str | None, options: ReadOptions = _NO_O
     return reader.read(text, options)
 
 
-def load_scanners() -> None:
-    """Have their kernels compiled, or loaded from the cache, before a user has to wait for them."""
+def load_format_kernels() -> None:
+    """Have them compiled, or loaded from the cache, before a user has to wait for them."""
     rows = b",".join([b"[1]"] * SCANNED_ABOVE)
     objects = rows.replace(b"[1]", b'{"x": 1}')
     for body in (b'{"columns": ["x"], "rows": [%b]}' % rows, b"[%b]" % objects, b"x" + b"\n1" * SCANNED_ABOVE):
         list(read_table(body, None).columns["x"].cells)
+    load_writer()

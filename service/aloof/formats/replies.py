@@ -18,7 +18,7 @@ from aloof.model.replies import Expectation, PastPoint, RankedPoint, Result, Res
 from aloof.model.times import rfc3339
 from aloof.model.verdicts import ALERT, OUTLIER, RULE, RULE_FLAGS, SCORED, Ranking, Verdicts
 
-_BLOCK_ROWS = 2048
+BLOCK_ROWS = 2048
 """As many as one call into C gets through in half a millisecond, while it holds the interpreter lock."""
 _STATUSES = np.array(["warming_up", "scored"], dtype=object)
 _RULES = np.full(RULE + 1, None)
@@ -39,11 +39,16 @@ def _verdict_columns(seqs: Ints, scores: np.ndarray, severities: np.ndarray, fla
     return (column.tolist() for column in columns)
 
 
+def is_whole(batch: Batch, part: Verdicts) -> bool:
+    """Whether it has all the batch's rows, in order."""
+    return len(part.rows) == len(batch) and bool((part.rows[1:] > part.rows[:-1]).all())
+
+
 def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
     """In the batch's order. A row that is in none of the parts has None."""
     results: list[Any] = [None] * len(batch)
     for part in parts:
-        if len(part.rows) == len(batch) and (part.rows[1:] > part.rows[:-1]).all():
+        if is_whole(batch, part):
             results = _results(part, batch.explain)
         else:
             for row, result in zip(part.rows.tolist(), _results(part, batch.explain), strict=True):
@@ -63,20 +68,40 @@ def results_of(batch: Batch, parts: Sequence[Verdicts]) -> list[Result]:
 def drained_reply(results: list[Result]) -> bytes:
     """The JSON of `Results`. It empties the list as it goes, since freeing all at once would hold the lock too."""
     pieces = []
-    while len(results) > _BLOCK_ROWS:
-        pieces.append(b"," + msgspec.json.encode(results[-_BLOCK_ROWS:])[1:-1])
-        del results[-_BLOCK_ROWS:]
+    while len(results) > BLOCK_ROWS:
+        pieces.append(b"," + msgspec.json.encode(results[-BLOCK_ROWS:])[1:-1])
+        del results[-BLOCK_ROWS:]
     first = msgspec.json.encode(Results(results))
     results.clear()
     return b"".join([first[:-2], *reversed(pieces), first[-2:]]) if pieces else first
 
 
+def results_at(part: Verdicts, places: Ints) -> dict[int, Result]:
+    """With no labels or ids. The places include all that are unscored, incomplete, outliers or held back."""
+    results: dict[int, Result] = {}
+    for start in range(0, len(places), BLOCK_ROWS):
+        block = places[start : start + BLOCK_ROWS]
+        results.update(zip(block.tolist(), _bare_results(part, block), strict=True))
+    _add_details(results, part, explain=False)
+    return results
+
+
 def _results(part: Verdicts, explain: bool) -> list[Result]:
-    findings = part.findings
-    columns: tuple[np.ndarray, ...] = part.seqs, findings.score, findings.severity, findings.flags
     results: list[Result] = []
-    for start in range(0, len(part.seqs), _BLOCK_ROWS):
-        results += map(Result, *_verdict_columns(*(column[start : start + _BLOCK_ROWS] for column in columns)))
+    for start in range(0, len(part.seqs), BLOCK_ROWS):
+        results += _bare_results(part, slice(start, start + BLOCK_ROWS))
+    _add_details(results, part, explain)
+    return results
+
+
+def _bare_results(part: Verdicts, places: slice | Ints) -> Iterator[Result]:
+    found = part.findings
+    columns = part.seqs[places], found.score[places], found.severity[places], found.flags[places]
+    return map(Result, *_verdict_columns(*columns))
+
+
+def _add_details(results: list[Result] | dict[int, Result], part: Verdicts, explain: bool) -> None:
+    findings = part.findings
     flags, absent = findings.flags, np.isnan(part.values)
     for at in np.flatnonzero(flags & SCORED == 0).tolist():
         results[at].warmup = WarmUp(findings.progress.item(at), part.warm_up)
@@ -84,7 +109,6 @@ def _results(part: Verdicts, explain: bool) -> list[Result]:
         results[at].missing = [part.features[column] for column in absent[at].nonzero()[0]]
     for at in np.flatnonzero((flags & (OUTLIER | RULE) > 0) | (explain & ~np.isnan(findings.score))).tolist():
         results[at].explanation = part.explained.get(at) or explanation_of(part, at)
-    return results
 
 
 def past_points(labels: Labels, run: Run, table: np.ndarray, seqs: Ints) -> Iterator[PastPoint]:

@@ -57,7 +57,7 @@ class Column(Struct, frozen=True):
     def blocks(self) -> Iterator[tuple[int, Cells]]:
         """Runs of cells, each with its first row."""
         for start in range(0, len(self.cells), BLOCK_ROWS):
-            yield start, self.cells[start : start + BLOCK_ROWS]
+            yield start, self.cells if len(self.cells) <= BLOCK_ROWS else self.cells[start : start + BLOCK_ROWS]
 
 
 def check_size(rows: int, fields: int) -> None:

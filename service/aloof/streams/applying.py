@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from aloof.engine.config import Config
 from aloof.formats.events import events_of, incident_event, set_aside_event
 from aloof.formats.one_point import quiet_reply
+from aloof.formats.plain_replies import plain_reply
 from aloof.formats.replies import drained_reply, results_of
 from aloof.model.batch import Batch, Labels
 from aloof.model.incidents import Incident, IncidentChange
@@ -115,18 +116,20 @@ def _apply_points(state: StreamState, entry: PointsEntry, answer: bool, replying
     checkpoint = state.checkpoint() if entry.checkpoint else None
     if not answer:
         return Applied(Outcome(state.cursor), None)
-    events: list[Event] = []
+    events: Iterable[CloudEvent] = ()
     if entry.backfill:
         reply = state.backfilled(len(batch), len(outliers))
     elif replying and not crowd and (quiet := quiet_reply(batch, parts[0])):
         reply = quiet
+    elif replying and not crowd and (plain := plain_reply(batch, parts[0])):
+        reply, events = plain[0], events_of(state.name, batch, plain[1], outliers, changes)
     else:
         parts += [crowd.verdicts] if crowd else []
         results = results_of(batch, parts if replying else notable)
-        events = [_stored(state, event) for event in events_of(state.name, batch, results, outliers, changes)]
+        events = list(events_of(state.name, batch, results, outliers, changes))
         reply = drained_reply(results) if replying else b""
     kept = (entry.key, pack_reply(reply)) if entry.key else None
-    outcome = Outcome(state.cursor, events, kept, checkpoint, notes, state.due())
+    outcome = Outcome(state.cursor, [_stored(state, event) for event in events], kept, checkpoint, notes, state.due())
     return Applied(outcome, reply, len(batch), len(outliers), incidents)
 
 

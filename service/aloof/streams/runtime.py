@@ -10,7 +10,7 @@ from time import monotonic, perf_counter
 from typing import cast
 
 from aloof.engine.warm_up import announcing_compilation, load_kernels
-from aloof.formats.read import load_scanners
+from aloof.formats.read import load_format_kernels
 from aloof.formats.wire import load_wire_kernels
 from aloof.model.errors import AloofError, Unavailable, UnfitStore
 from aloof.notify.courier import Courier
@@ -136,7 +136,7 @@ class Runtime:
         with announcing_compilation(lambda: log.info("First start: compiling the engine, which takes about a minute.")):
             load_wire_kernels()  # First, since telemetry is taken while the rest compile.
             load_kernels()
-            load_scanners()
+            load_format_kernels()
         log.info("Ready after %.1f s.", perf_counter() - started)
         self._listening_since = monotonic()
         self.kernels_ready.set()
