@@ -54,6 +54,13 @@ class Applied(msgspec.Struct, frozen=True):
     outliers: int = 0
     incidents: Sequence[Incident] = ()
     """As they opened and resolved."""
+    key: str | None = None
+
+    def to_commit(self) -> Outcome:
+        """With the reply that a repeat is to get. It is packed only now, since the request may not have to wait."""
+        if self.key and self.reply is not None:
+            return replace(self.outcome, reply=(self.key, pack_reply(self.reply)))
+        return self.outcome
 
 
 def apply_entry(state: StreamState, entry: Entry, answer: bool, content: LogEntry | None = None) -> Applied:
@@ -128,9 +135,8 @@ def _apply_points(state: StreamState, entry: PointsEntry, answer: bool, replying
         results = results_of(batch, parts if replying else notable)
         events = list(events_of(state.name, batch, results, outliers, changes))
         reply = drained_reply(results) if replying else b""
-    kept = (entry.key, pack_reply(reply)) if entry.key else None
-    outcome = Outcome(state.cursor, [_stored(state, event) for event in events], kept, checkpoint, notes, state.due())
-    return Applied(outcome, reply, len(batch), len(outliers), incidents)
+    outcome = Outcome(state.cursor, [_stored(state, event) for event in events], None, checkpoint, notes, state.due())
+    return Applied(outcome, reply, len(batch), len(outliers), incidents, entry.key)
 
 
 def _news_of(

@@ -9,6 +9,9 @@ from aloof.streams.applying import Applied
 from aloof.streams.shelf import Unwritten
 from aloof.telemetry import Telemetry
 
+INLINE_BYTES = 2**15
+"""Packing this much of replies takes less time than handing them to a thread."""
+
 
 class Commits:
     def __init__(self, name: str, store: Store, telemetry: Telemetry) -> None:
@@ -65,7 +68,10 @@ class Commits:
                 raise
 
     async def _commit(self, chosen: list[Applied], summary: bytes) -> None:
-        won = await self._store.commit(self._name, [applied.outcome for applied in chosen], summary)
+        outcomes = map(Applied.to_commit, chosen)
+        is_bulky = sum([len(applied.reply or b"") for applied in chosen if applied.key]) > INLINE_BYTES
+        packed = await asyncio.to_thread(list, outcomes) if is_bulky else list(outcomes)
+        won = await self._store.commit(self._name, packed, summary)
         counted = chosen[len(chosen) - won :]
         self._telemetry.points.inc(sum(applied.points for applied in counted))
         for applied in counted:
