@@ -20,6 +20,11 @@ BATCHES = [POINTS[start : start + 100] for start in range(0, len(POINTS), 100)]
 QUIET = {**LOF, "alerting": {"threshold": 1e9}}
 
 
+@pytest.fixture(autouse=True)
+def _however_slow_the_machine(monkeypatch):
+    monkeypatch.setattr(overlap, "REPLAY_SECONDS", 600)
+
+
 class Watched:
     """An app whose bets and loads are counted, and whose commits can be held."""
 
@@ -176,6 +181,24 @@ def test_another_app_has_what_was_answered_before_its_commit(redis_url, start_ap
     assert results(post(other, "web", BATCHES[-1], BATCHES[-1][0]["id"])) == watched.verdicts[-100:]
     watched.may_commit.set()
     assert_as_unbroken(watched, single, config=QUIET)
+
+
+@pytest.mark.parametrize(("limit", "batches"), [(None, 20), ("LOG_BYTES", 11), ("REPLAY_SECONDS", 11)])
+def test_a_checkpoint_is_put_off_while_it_would_write_no_less_history(api, single, monkeypatch, limit, batches):
+    monkeypatch.setattr("aloof.streams.journal._RUN_BYTES", 5000)
+    monkeypatch.setattr("aloof.streams.state.REPLAY_SECONDS", 600)
+    monkeypatch.setattr("aloof.streams.shelf.BATCHED", 0)
+    if limit:
+        monkeypatch.setattr(f"aloof.streams.state.{limit}", 0)
+    config, points = {**LOF, "history": {"size": 500}}, [{**point, "id": None} for point in POINTS[:2100]]
+    unbroken(api, "web", config, [])
+    runtime = api.app.state.runtime
+    for start in range(0, len(points), 100):
+        results(post(api, "web", points[start : start + 100]))
+        assert sum(len(run) for run in runtime.streams.residents.held("web").journals[()]._open) < 600
+    unbroken(single, "web", config, points)
+    assert record(api, "web") == record(single, "web")
+    assert api.portal.call(runtime.store.load, "web").cursor.position == 1 + batches
 
 
 def test_a_batch_with_events_waits_for_its_commit(api):

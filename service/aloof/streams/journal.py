@@ -48,6 +48,8 @@ class Journal:
             if start or not self._open or not _continues(self._open[-1], verdicts):
                 self._open.append(Run.starting(verdicts, start))
             self._open[-1].extend(batch, verdicts, slice(start, start + step))
+        while len(self._open) > 1 and self._open[1].first_seq <= verdicts.seqs.item(-1) + 1 - size:
+            del self._open[0]  # It has passed out of retention before a checkpoint came for it.
 
     def append(self, form: Run, seq: int, packed: bytes) -> None:
         """Points that are laid out as in `form` already, and carry nothing else."""

@@ -6,21 +6,18 @@ Losing leaves the state at a cursor that is not in the log, so it is loaded agai
 
 from aloof.store.base import Appended
 from aloof.streams.entries import LogEntry, PointsEntry
-from aloof.streams.state import StreamState
+from aloof.streams.state import REPLAY_SECONDS, StreamState
 
 LEAST_POINTS = 100
 FIRST_STREAK, LONGEST_STREAK = 4, 4096
 """Of appends that met no other writer. Each lost bet asks for eight times as many, so losses soon become rare."""
 LIGHT_BYTES = 2**27
 """A stream that is charged no more than this is quick to load, and there is room for a copy of its windows."""
-REPLAY_SECONDS = 2.0
 KEYS = 1024
 
 
 class Overlap:
     def __init__(self) -> None:
-        self.pace = 0.0
-        """The seconds that a point of the last batch took to score."""
         self._streak, self._needed = 0, FIRST_STREAK
         self._keys: dict[str, None] = {}
 
@@ -36,7 +33,7 @@ class Overlap:
         batch = content.batch
         if batch.new_fields or not all(map(state.pipeline.entities.__contains__, batch.entities)):
             return False
-        return state.exists and (state.shelf.points + len(batch)) * self.pace <= REPLAY_SECONDS
+        return state.exists and state.replay_seconds(len(batch)) <= REPLAY_SECONDS
 
     def note(self, content: LogEntry, appended: Appended | None, was_bet: bool) -> None:
         """`appended` is None if the call failed."""

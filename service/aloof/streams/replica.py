@@ -274,7 +274,7 @@ class Replica:
             log.exception("Scoring failed in stream %r at entry %d.", self._name, state.cursor.position)
             raise _Crashed from failure
         if isinstance(content, PointsEntry):
-            self._overlap.pace = (perf_counter() - started) / len(content.batch)
+            state.pace = (perf_counter() - started) / len(content.batch)
 
     def _may_share_commit(self) -> bool:
         """The entries are durable, and whoever reads the stream commits them first. What is read apart cannot wait."""

@@ -24,6 +24,7 @@ from aloof.streams.clock import now
 from aloof.streams.entries import ConfigEntry, Control, PointsEntry, TickEntry
 from aloof.streams.feedback import Feedback, feedback_entry
 from aloof.streams.misspelling import Makeup, check_config
+from aloof.streams.overlap import LEAST_POINTS
 from aloof.streams.replica import Proposal, Replica, contended
 from aloof.streams.residents import Residents
 from aloof.streams.shards import is_shard, stream_of
@@ -86,9 +87,9 @@ class Streams:
                 self.residents.require_memory(
                     state, pipeline.config, max(state.features, len(batch.features)), newcomers
                 )
-            entry = PointsEntry(
-                batch, claim.key if claim else None, state.checkpoint_due(len(batch), batch.entities), backfill
-            )
+            is_due = state.checkpoint_due(len(batch), batch.entities)
+            checkpoint = is_due and not (len(batch) >= LEAST_POINTS and state.checkpoint_can_wait(batch))
+            entry = PointsEntry(batch, claim.key if claim else None, checkpoint, backfill)
             return Proposal(entry, revises=bool(batch.new_fields))
 
         async def propose(state: StreamState) -> Proposal | bytes:

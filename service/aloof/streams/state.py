@@ -1,5 +1,6 @@
 """What a process holds of a stream: the last checkpoint, with the log's later entries applied."""
 
+import math
 from collections.abc import Sequence
 
 import msgspec
@@ -8,7 +9,7 @@ from aloof.engine.config import Config
 from aloof.engine.entity import Entity
 from aloof.engine.runs import NEVER
 from aloof.formats.incidents import mute_info
-from aloof.model.batch import Labels
+from aloof.model.batch import Batch, Labels
 from aloof.model.controls import Mute
 from aloof.model.errors import NotFound
 from aloof.model.history import Run
@@ -32,6 +33,11 @@ from aloof.streams.shards import Layout, is_shard, stream_of
 from aloof.streams.shelf import Fetch, Shelf
 from aloof.streams.silences import Deadlines
 
+REPLAY_SECONDS = 2.0
+"""The longest replay that is risked for the sake of speed."""
+LOG_BYTES = 2**25
+"""Of points, beyond which no checkpoint is put off."""
+
 
 def no_such_stream(name: str) -> NotFound:
     return NotFound(f"There is no stream {name!r}.", "Post points to it or PUT a config to create it.")
@@ -44,6 +50,8 @@ class StreamState:
         """Of the config and the mutes."""
         self.origin = cursor
         """Of the checkpoint that this was restored from."""
+        self.pace = math.inf
+        """The seconds that a point of the last batch took to score."""
         config = Config.stored(manifest.config if manifest else {})
         self.shelf = Shelf(config, manifest.entities if manifest else (), fetch)
         self.pipeline, self.journals = self.shelf.pipeline, self.shelf.journals
@@ -119,6 +127,16 @@ class StreamState:
 
     def checkpoint_due(self, points: int, senders: Sequence[Labels]) -> bool:
         return not self.exists or self.shelf.is_due(points, senders)
+
+    def checkpoint_can_wait(self, batch: Batch) -> bool:
+        """Once all the history that is kept is new, a later checkpoint writes no more of it than this one would."""
+        points, kept = self.shelf.points + len(batch), self.pipeline.config.history.size * len(self.journals)
+        is_small = not batch.carried and not batch.texts and points * 8 * (len(batch.features) + 2) <= LOG_BYTES
+        return kept <= points < 4 * kept and is_small and self.replay_seconds(len(batch)) <= REPLAY_SECONDS
+
+    def replay_seconds(self, more: int) -> float:
+        """An estimate for the log since the last checkpoint, with so many more points."""
+        return (self.shelf.points + more) * self.pace
 
     def is_brief(self, content: LogEntry) -> bool:
         """Whether applying this surely takes less time than a few trips to a thread, and waits for nothing."""
