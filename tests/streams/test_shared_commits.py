@@ -34,7 +34,7 @@ def at_once(app, points, then=None):
 
 def test_commits_are_shared_and_events_never_wait(api, single, monkeypatch):
     monkeypatch.setattr(residents, "OWING_SECONDS", 600)
-    monkeypatch.setattr("aloof.streams.replica.SHARING", 16)
+    monkeypatch.setattr("aloof.streams.commits.SHARING", 16)
     store, commits = api.app.state.runtime.store, []
     commit = store.commit
 

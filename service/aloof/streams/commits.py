@@ -9,6 +9,10 @@ from aloof.streams.applying import Applied
 from aloof.streams.shelf import Unwritten
 from aloof.telemetry import Telemetry
 
+SHARING = 64
+"""The most entries that wait for a later one's commit."""
+AHEAD = 50_000
+"""The most points of batches that are answered while their commits are under way."""
 INLINE_BYTES = 2**15
 """Packing this much of replies takes less time than handing them to a thread."""
 
@@ -18,7 +22,7 @@ class Commits:
         self._name, self._store, self._telemetry = name, store, telemetry
         self.waiting: list[Applied] = []
         """Of the state's latest entries. Only callers shorten it, so it holds all that a read in flight may lack."""
-        self.has_failed = False
+        self._has_failed = False
         self._started: asyncio.Task[None] | None = None
         self._made = Cursor()
 
@@ -33,12 +37,25 @@ class Commits:
         blobs = checkpoint and checkpoint.put
         return blobs if isinstance(blobs, Unwritten) and not blobs.is_detached else None
 
+    def can_be_shared(self, is_owed: bool) -> bool:
+        """The entries are durable, and whoever reads the stream commits them first. What is read apart cannot wait."""
+        if not 0 < len(self.waiting) < SHARING:
+            return False
+        outcome = self.waiting[-1].outcome
+        return (len(self.waiting) == 1 or is_owed) and not (outcome.events or outcome.notes or outcome.checkpoint)
+
+    def can_follow_reply(self) -> bool:
+        """For the same reasons, a batch's commit can go on behind its reply."""
+        if self._has_failed or any(it.outcome.events or it.outcome.notes for it in self.waiting):
+            return False
+        return len(self.waiting) < SHARING and sum(applied.points for applied in self.waiting) <= AHEAD
+
     async def make(self, committed: int, summary: Callable[[], bytes]) -> None:
         """Commit what lies past this watermark. If the store is away, the outcomes wait for the next call."""
         await self.finish()
         if unmade := self._unmade(self.waiting, committed):
             await self._commit(unmade, summary())
-        self.waiting, self.has_failed = [], False
+        self.waiting, self._has_failed = [], False
 
     def start(self, committed: int, summary: bytes) -> None:
         """The same in the background, after those that are under way. What fails is left to `make`."""
@@ -59,11 +76,11 @@ class Commits:
         if earlier and not earlier.done():
             await asyncio.wait([earlier])
         try:
-            if not self.has_failed and (unmade := self._unmade(chosen, 0)):
+            if not self._has_failed and (unmade := self._unmade(chosen, 0)):
                 await self._commit(unmade, summary)
                 self._made = unmade[-1].outcome.cursor
         except Exception as failure:
-            self.has_failed = True
+            self._has_failed = True
             if not isinstance(failure, Unavailable | Diverged):
                 raise
 

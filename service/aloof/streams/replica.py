@@ -9,10 +9,11 @@ from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
-from aloof.model.errors import AloofError, Conflict, InvalidInput, SetAside, Unavailable
-from aloof.model.packing import pack, unpack, unpack_reply
+from aloof.model.errors import AloofError, Unavailable
+from aloof.model.packing import pack, unpack
 from aloof.model.times import SECOND
 from aloof.store.base import Appended, Claim, Cursor, Diverged, Draft, Entry, Receipt, Store, Tail
+from aloof.streams.answers import first_reply, repeated_reply
 from aloof.streams.applying import Applied, apply_entry
 from aloof.streams.clock import now
 from aloof.streams.commits import Commits
@@ -31,11 +32,6 @@ ROUNDS = 100
 """Of starting over because other processes changed the stream, before a request gives up."""
 IDLE_SECONDS = 900.0
 """After which an entity leaves memory, and so does a stream, which another process may have deleted."""
-
-SHARING = 64
-"""The most entries that wait for a later one's commit."""
-AHEAD = 50_000
-"""The most points of batches that are answered while their commits are under way."""
 
 T = TypeVar("T")
 
@@ -187,34 +183,10 @@ class Replica:
                     self._awaited[chain] = worked_out  # Quicker processes committed the entry, and trimmed it.
         finally:
             applied = self._awaited.pop(chain)
-        if applied is None:
-            raise Unavailable(
-                "The stream's log changed while the request was being scored, so it may or may not have counted.",
-                "Send it again with the same Idempotency-Key.",
-            )
-        if applied.reply is None:
-            raise SetAside(
-                "The request kept crashing the scorer, and was set aside. The stream goes on without it.",
-                "Do not send it again. Please report this as a bug, with the service's log.",
-            )
-        return applied.reply
+        return first_reply(applied)
 
-    async def _repeat(self, claim: Claim, receipt: Receipt) -> bytes:
-        if receipt.fingerprint != claim.fingerprint:
-            raise InvalidInput(
-                "This key was used for a different request.", "Give each request its own key.", field="Idempotency-Key"
-            )
-        reply = receipt.reply
-        if reply is None:  # It may only be waiting for its commit.
-            await self.current()
-            reply = (await self._store.recall(self._name, claim.key) or receipt).reply
-        if reply is None:
-            raise Conflict(
-                "This request was stored before. Its reply is no longer kept, or it was set aside.",
-                "Do not send it again. Look for its verdicts in the stream's history.",
-                field="Idempotency-Key",
-            )
-        return unpack_reply(reply)
+    def _repeat(self, claim: Claim, receipt: Receipt) -> Awaitable[bytes]:
+        return repeated_reply(self._store, self._name, claim, receipt, self.current)
 
     async def _absorb(self, state: StreamState, tail: Tail, content: LogEntry | None = None) -> None:
         """`content` is that of the tail's only entry, if it is at hand."""
@@ -249,9 +221,9 @@ class Replica:
         if is_overtaken:
             self.forget()
             raise Diverged
-        if is_brief and self._may_share_commit():
+        if is_brief and now() < self.busy_until and commits.can_be_shared(self.owes_commit):
             self.owes_commit = True
-        elif self._overlap.suits(state, content) and self._may_answer_first():
+        elif self._overlap.suits(state, content) and commits.can_follow_reply():
             if blobs := commits.unwritten:
                 await self._workers.run(blobs.detach)
             commits.start(tail.committed, state.summary())
@@ -275,21 +247,6 @@ class Replica:
             raise _Crashed from failure
         if isinstance(content, PointsEntry):
             state.pace = (perf_counter() - started) / len(content.batch)
-
-    def _may_share_commit(self) -> bool:
-        """The entries are durable, and whoever reads the stream commits them first. What is read apart cannot wait."""
-        waiting = self.commits.waiting
-        if not (0 < len(waiting) < SHARING and now() < self.busy_until):
-            return False
-        outcome = waiting[-1].outcome
-        return (len(waiting) == 1 or self.owes_commit) and not (outcome.events or outcome.notes or outcome.checkpoint)
-
-    def _may_answer_first(self) -> bool:
-        """For the same reasons, a batch's commit can go on behind its reply."""
-        waiting = self.commits.waiting
-        if self.commits.has_failed or any(it.outcome.events or it.outcome.notes for it in waiting):
-            return False
-        return len(waiting) < SHARING and sum(applied.points for applied in waiting) <= AHEAD
 
     def _commit(self, state: StreamState, committed: int) -> Awaitable[None]:
         self.owes_commit = False
