@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba.experimental.function_type  # Lets a formula be an argument.
 import platformdirs
+from llvmlite.binding import parse_bitcode
 from numba.core.caching import FunctionCache, UserProvidedCacheLocator
 from numba.core.runtime import rtsys
 from numba.core.types.function_type import CompileResultWAP
@@ -44,7 +45,15 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         """Numba would first load all that its compiler knows, and SciPy, which takes longer than most commands."""
         rtsys.initialize(context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            if loaded := self._load_overload(signature, context):
+                _pack_source(loaded.library)
+            return loaded
+
+
+def _pack_source(library: Any) -> None:
+    """Its LLVM module is needed only to compile a caller, and takes many times the memory of its bitcode."""
+    library._get_module_for_linking = cache(partial(parse_bitcode, library._shared_module.as_bitcode()))
+    library._shared_module = None
 
 
 def _compile(function: F, **options: object) -> F:

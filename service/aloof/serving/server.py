@@ -22,6 +22,7 @@ from aloof.engine.jit import CACHE_FOLDER
 from aloof.logs import log
 from aloof.serving.listening import BACKLOG, listen
 from aloof.settings import Settings
+from aloof.streams.heap import share_one_heap
 from aloof.streams.runtime import Runtime
 
 Companion = Callable[[FastAPI, str], Coroutine[None, None, None]]
@@ -101,6 +102,7 @@ def serve(settings: Settings, host: str, port: int, companion: Companion | None 
 def _tune_interpreter() -> None:
     # What is loaded by now stays, so the collector need never walk it. Requests leave it next to nothing to find.
     gc.freeze()
+    share_one_heap()
     gc.set_threshold(YOUNG_OBJECTS)
     sys.setswitchinterval(SWITCH_SECONDS)
 

@@ -21,6 +21,7 @@ from aloof.store.open import open_store
 from aloof.store.redis.store import RedisStore
 from aloof.streams.budget import Budget, default_budget
 from aloof.streams.clock import now
+from aloof.streams.heap import return_freed
 from aloof.streams.intake import Intake
 from aloof.streams.intake_defaults import declared_configs, telemetry_config
 from aloof.streams.routing import Router
@@ -137,6 +138,7 @@ class Runtime:
             load_wire_kernels()  # First, since telemetry is taken while the rest compile.
             load_kernels()
             load_format_kernels()
+        return_freed()
         log.info("Ready after %.1f s.", perf_counter() - started)
         self._listening_since = monotonic()
         self.kernels_ready.set()
