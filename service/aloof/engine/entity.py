@@ -21,7 +21,7 @@ from aloof.engine.pins import Pin
 from aloof.engine.roster import Roster, in_order
 from aloof.engine.rows import Rows
 from aloof.engine.rules import blame_of, hold_back, muted_by
-from aloof.engine.scorer import Scorer, ScorerState, run_through
+from aloof.engine.scorer import Scorer, ScorerState, run_through, slide
 from aloof.engine.series.scorer import SeriesScorer
 from aloof.engine.tracker_state import TrackerState
 from aloof.engine.window import FUTURE, NONE_EARLIER, SEEDING, STREAK, Earlier, Points, Window, WindowState
@@ -127,6 +127,10 @@ class Entity:
             learnt = self.window.members, scorer.arrays(scratch)
             self.pin = Pin(Steady(*learnt, self._seen, counters, self.tracker.following))
         return self.pin
+
+    def make_room(self) -> None:
+        slide(self.window, self._scorer)
+        self.pin = None
 
     @property
     def seen(self) -> int:

@@ -17,12 +17,12 @@ from aloof.engine.rows import Deal
 from aloof.engine.rules import NO_BLAME
 from aloof.engine.series.scorer import WARM_UP
 from aloof.engine.window import Earlier, Points, most_slots
-from aloof.model.arrays import Bools
+from aloof.model.arrays import Bools, Ints
 from aloof.model.batch import Batch, Fields, Labels, field_key
 from aloof.model.controls import Mute, selects
 from aloof.model.incidents import Incident
 from aloof.model.roles import Roles
-from aloof.model.verdicts import Crowd, Verdicts
+from aloof.model.verdicts import Crowd, Findings, Verdicts
 
 CROWD = 4
 """A batch is swept if it has this many entities, with no more than this many points each on average."""
@@ -87,7 +87,7 @@ class Pipeline:
             deal.ends,
             np.array([pin.address if pin else 0 for pin in pins], np.int64),
         )
-        score_scrape(scrape, example.value, deal.blank, reached := np.zeros((len(pins), 4), np.int64))
+        reached = self._score_scrape(scrape, example.value, deal.blank, entities)
         parts: list[Verdicts] = []
         for at in (loud := reached[:, LEFT_OVER].nonzero()[0].tolist()):
             if (left_over := reached.item(at, LEFT_OVER)) == UNTOUCHED:
@@ -105,6 +105,19 @@ class Pipeline:
         scored = deal.rows[rows], seqs[rows], batch.features, deal.values[rows], deal.blank.part(rows)
         verdicts = Verdicts((), *scored, WARM_UP, {}, counters, rates[rows], NO_BLAME)
         return Crowd(names, ends, verdicts, reached[:, SEEN:]), parts
+
+    def _score_scrape(self, scrape: Scrape, like: Steady, findings: Findings, entities: list[Entity]) -> Ints:
+        """In a fleet, a few windows have to slide at every scrape. Those get a second turn."""
+        reached, again = np.zeros((2, len(entities), 4), np.int64)
+        score_scrape(scrape, like, findings, reached)
+        if cramped := [at for at in (reached[:, LEFT_OVER] == UNTOUCHED).nonzero()[0].tolist() if scrape.addresses[at]]:
+            scrape.addresses.fill(0)
+            for at in cramped:
+                entities[at].make_room()
+                scrape.addresses[at] = pin.address if (pin := entities[at].pinned(self._scratch)) else 0
+            score_scrape(scrape, like, findings, again)
+            reached[cramped] = again[cramped]
+        return reached
 
     def _meet(self, batch: Batch) -> tuple[Deal, list[Entity]]:
         for key, field in batch.new_fields.items():

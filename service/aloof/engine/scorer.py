@@ -49,9 +49,13 @@ class Scorer(Protocol):
 
 def run_through(window: Window, scorer: Scorer, points: Points, findings: Findings, done: int) -> None:
     while (done := scorer.run(points, findings, done)) < len(points.times):
-        span = window.span
-        window.slide(len(points.times))
-        scorer.slide(span.start, span.stop)
+        slide(window, scorer, len(points.times))
+
+
+def slide(window: Window, scorer: Scorer, batch: int = 1) -> None:
+    span = window.span
+    window.slide(batch)
+    scorer.slide(span.start, span.stop)
 
 
 class Detector(DetectorConfig):

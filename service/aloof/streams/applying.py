@@ -165,7 +165,7 @@ def _record(state: StreamState, batch: Batch, crowd: Crowd | None, parts: list[V
         state.journals[part.labels].record(batch, part, config.history.size)
     if crowd:
         state.census.follow(crowd)
-        record_crowd(state.journals, batch, crowd, config.history.size)
+        record_crowd(state.shelf.changed, batch, crowd, config.history.size)
 
 
 def _apply_control(state: StreamState, entry: Control) -> Applied:

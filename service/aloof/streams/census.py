@@ -66,9 +66,9 @@ class Census:
 
     def follow(self, crowd: Crowd) -> None:
         self._recount()
-        rows = np.array(list(map(self._rows.__getitem__, crowd.entities)))
-        now = self._tallies[rows]
+        rows = np.fromiter(map(self._rows.__getitem__, crowd.entities), np.int64, len(crowd.entities))
+        now = (before := self._tallies.take(rows, axis=0)).copy()
         now[:, : _WARM_UP_SEEN + 1] = crowd.progress
         now[:, _WARM_UP_SEEN] *= now[:, _REACHABLE]
-        self._totals = Tally(*((now - self._tallies[rows]).sum(axis=0) + self._totals).tolist())
+        self._totals = Tally(*((now - before).sum(axis=0) + self._totals).tolist())
         self._tallies[rows] = now

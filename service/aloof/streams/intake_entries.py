@@ -108,13 +108,12 @@ def _kinds(entry: SamplesEntry, series: list[Labels], pipeline: Pipeline) -> tup
     """Whether each series is a counter, and the labels of those that are new. A series keeps its first kind."""
     counter = np.zeros(len(entry.series), np.bool_)
     counter[entry.series_of[entry.counter]] = True
-    names: dict[str, str] = {}
-    is_counter = counter.tolist()
-    for at, entity in enumerate(map(pipeline.entities.get, series)):
-        if entity is None:
-            names.update(series[at])
-        elif features := entity.features:
-            is_counter[at] = features == COUNTER
+    entities = list(map(pipeline.entities.get, series))  # In a loop of its own, waits for memory overlap.
+    kinds = [entity and entity.features for entity in entities]
+    is_counter = [kind == COUNTER if kind else sent for kind, sent in zip(kinds, counter.tolist(), strict=True)]
+    if all(entities):
+        return np.array(is_counter, np.bool_), {}
+    names = {name: None for labels, entity in zip(series, entities, strict=True) if not entity for name, _ in labels}
     shown = list(names)[: max(0, limits.FIELDS - len(pipeline.fields) - 2)]
     keys = {field_key(name): name for name in shown}
     fields = {key: KnownField(name, "label") for key, name in keys.items() if (key,) not in (GAUGE, COUNTER)}
@@ -148,4 +147,4 @@ def _numbered(rows: Sequence[T]) -> tuple[list[T], Slots]:
 def _only(series: list[T], series_of: Slots) -> tuple[list[T], Slots]:
     """The series that these rows have, and each row's place among them."""
     present, places = _numbered(series_of.tolist())
-    return [series[at] for at in present], places
+    return list(map(series.__getitem__, present)), places

@@ -1,6 +1,7 @@
 """An entity's history: chunks in the store, and the points since its last checkpoint."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from aloof.model.batch import Batch, Labels
 from aloof.model.categories import texts_in
@@ -10,6 +11,15 @@ from aloof.streams.entries import Chunk
 
 _RUN_BYTES = 2**20
 """A run ends at about this size, since copying it holds the interpreter lock."""
+_NOTHING = bytearray()
+
+Form = tuple[tuple[str, ...], tuple[str, ...]]
+
+
+@lru_cache(maxsize=64)
+def _form(features: tuple[str, ...], counters: tuple[str, ...]) -> Form:
+    """Mostly the same object, which is quicker to compare."""
+    return features, counters
 
 
 def _continues(run: Run, more: Verdicts | Run) -> bool:
@@ -17,7 +27,7 @@ def _continues(run: Run, more: Verdicts | Run) -> bool:
 
 
 class Journal:
-    __slots__ = ("_open", "_sealed_last", "chunks", "ended", "heard")
+    __slots__ = ("_open", "_sealed_last", "chunks", "ended", "form", "heard", "packed")
 
     def __init__(self, chunks: list[Chunk], last: Run | None = None, heard: int = 0, ended: bool = False) -> None:
         self.chunks, self._sealed_last = chunks, last
@@ -26,6 +36,9 @@ class Journal:
         self.ended = ended
         """Whether the sender has since said that there will be no more."""
         self._open: list[Run] = []
+        self.form: Form | None = None
+        self.packed = _NOTHING
+        """The last open run's, with its form, if `append` came last. In a fleet, reaching the run is slow."""
 
     def hear(self, arrived: int) -> None:
         self.heard, self.ended = arrived, False
@@ -43,6 +56,7 @@ class Journal:
 
     def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
         self.hear(batch.arrived)
+        self.form, self.packed = None, _NOTHING
         count, step = len(verdicts.rows), 1 + _RUN_BYTES // point_bytes(verdicts)
         for start in range(max(0, count - size), count, step):
             if start or not self._open or not _continues(self._open[-1], verdicts):
@@ -57,10 +71,11 @@ class Journal:
             run.packed += packed
         else:
             self._open.append(Run(form.features, seq, bytearray(packed), {}, form.counters, bytearray()))
+        self.form, self.packed = _form(form.features, form.counters), self._open[-1].packed
 
     def seal(self, first_kept: int, put: Callable[[Run], str]) -> list[str]:
         """Move the open runs into blobs, and return the blobs that have passed out of retention."""
-        self._sealed_last = self.latest()
+        self._sealed_last, self.form, self.packed = self.latest(), None, _NOTHING
         for run in self._open:
             if (next_seq := run.first_seq + len(run)) > first_kept:
                 self.chunks.append(Chunk(put(run), run.first_seq, next_seq, *run.time_span()))
@@ -84,9 +99,13 @@ def record_crowd(journals: Mapping[Labels, Journal], batch: Batch, crowd: Crowd,
     whole = Run.starting(crowd.verdicts, 0)
     whole.extend(batch, crowd.verdicts)
     packed, width, arrived = bytes(whole.packed), len(whole.packed) // len(whole), batch.arrived
-    seqs, start = crowd.verdicts.seqs.tolist(), 0
-    for journal, stop in zip(map(journals.__getitem__, crowd.entities), crowd.ends.tolist(), strict=True):
+    form, start = _form(whole.features, whole.counters), 0
+    for journal, stop in zip(
+        list(map(journals.__getitem__, crowd.entities)), (crowd.ends * width).tolist(), strict=True
+    ):
         journal.heard, journal.ended = arrived, False
-        if size:
-            journal.append(whole, seqs[start], packed[start * width : stop * width])
+        if journal.form is form and len(journal.packed) < _RUN_BYTES:
+            journal.packed += packed[start:stop]
+        elif size:
+            journal.append(whole, crowd.verdicts.seqs.item(start // width), packed[start:stop])
         start = stop

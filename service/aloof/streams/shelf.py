@@ -24,6 +24,8 @@ CHUNK_COST = 8
 """In window members. Each checkpoint adds a chunk of history, so small windows would otherwise pile up thousands."""
 BATCHED = 32_768
 """So many points that came in batches are replayed in a moment, so a small window can wait for them."""
+SCRAPES = 128
+"""The most points that each entity of a fleet gets between checkpoints. Their history waits in memory until then."""
 FETCHED = 256
 """Entities that are read at a time, so that their blobs add little to the memory that they take."""
 FETCHED_BYTES = 4 * 2**20
@@ -78,7 +80,7 @@ class Shelf:
         self.points = 0
         """Since the last checkpoint."""
         self.entries = 0
-        self._changed: dict[Labels, None] = {}
+        self.changed: dict[Labels, Journal] = {}
         self._cost = 0
         self._orphans: list[str] = []  # The blobs of expired entities, which the next checkpoint drops.
 
@@ -136,13 +138,13 @@ class Shelf:
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._changed or self._orphans)
+        return bool(self.changed or self._orphans)
 
     def touch(self, touched: Sequence[Labels]) -> None:
-        unchanged = list(filterfalse(self._changed.__contains__, touched))
+        unchanged = list(filterfalse(self.changed.__contains__, touched))
         for entity in self.pipeline.awake(unchanged) if unchanged else ():
             journal = self.journals.setdefault(entity.labels, Journal([]))
-            self._changed[entity.labels] = None
+            self.changed[entity.labels] = journal
             self._cost += _weight(entity.members) + CHUNK_COST * len(journal.chunks)
 
     def is_due(self, points: int, senders: Sequence[Labels]) -> bool:
@@ -150,8 +152,8 @@ class Shelf:
 
         That also bounds the log, the history held in memory, and the replay after a restart, over all shards.
         """
-        entities, changed = self.pipeline.entities, self._changed
-        points, most = self.points + points, max(1_000_000 // self.pipeline.config.shards, 200 * len(changed))
+        entities, changed = self.pipeline.entities, self.changed
+        points, most = self.points + points, max(1_000_000 // self.pipeline.config.shards, SCRAPES * len(changed))
         if points < min(self._cost // 2, most):
             return False
         cost = self._cost + sum(_weight(entities[it].members) for it in senders if it not in changed and it in entities)
@@ -164,29 +166,29 @@ class Shelf:
         self._orphans += [chunk.blob for chunk in self.journals.pop(labels).chunks]
         self._orphans += [stretch.blob for stretch in self._stretches.pop(labels, ())]
         self._orphans += [self.blobs.pop(labels)] if labels in self.blobs else []
-        self._changed.pop(labels, None)
+        self.changed.pop(labels, None)
 
     def write(self, prefix: str) -> tuple[Unwritten, list[str]]:
         """The blobs that a checkpoint puts, and those that it drops."""
         put, drop, config = Unwritten(prefix), self._orphans, self.pipeline.config
-        for entity in self.pipeline.awake(list(self._changed)):
+        for entity in self.pipeline.awake(list(self.changed)):
             labels, journal = entity.labels, self.journals[entity.labels]
             drop += journal.seal(entity.seen - config.history.size, put.add)
             stretches, expired = sealed(entity, config.window.size, self._stretches.get(labels, []), put.add)
             drop += [*expired, self.blobs[labels]] if labels in self.blobs else []
             self.blobs[labels] = put.add(partial(_stored, entity, stretches, journal))
             self._stretches[labels] = stretches
-        self._changed, self._orphans, self._cost, self.points, self.entries = {}, [], 0, 0, 0
+        self.changed, self._orphans, self._cost, self.points, self.entries = {}, [], 0, 0, 0
         return put, drop
 
     def holds_up_rest(self, idle_since: int) -> bool:
         """Whether enough idle entities are waiting for a checkpoint to make one worth its cost."""
-        return 8 * sum(self.journals[labels].heard < idle_since for labels in self._changed) > len(self._changed)
+        return 8 * sum(self.journals[labels].heard < idle_since for labels in self.changed) > len(self.changed)
 
     def rest(self, idle_since: int) -> None:
         """Call this only when the last checkpoint is committed."""
         for labels, entity in self.pipeline.entities.items():
-            if isinstance(entity, Entity) and self.journals[labels].heard < idle_since and labels not in self._changed:
+            if isinstance(entity, Entity) and self.journals[labels].heard < idle_since and labels not in self.changed:
                 self.pipeline.entities[labels] = entity.resting()
                 self._resting += 1
 

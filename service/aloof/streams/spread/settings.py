@@ -28,6 +28,11 @@ async def _makeup(spread: Spread, log: str) -> Makeup:
 
 
 @operation
+async def _follow(_spread: Spread, _log: str) -> None:
+    pass
+
+
+@operation
 async def _delete(spread: Spread, log: str) -> None:
     with suppress(NotFound):
         await spread.streams.delete(log)
@@ -40,7 +45,8 @@ async def makeup_of_shards(spread: Spread, layout: Layout) -> Makeup | None:
 
 async def hand_down(spread: Spread, name: str) -> None:
     """Any call brings a shard up to the stream's settings."""
-    await makeup_of_shards(spread, await spread.layout(name))
+    if (layout := await spread.layout(name)).shards > 1:
+        await spread.each(layout, _follow)
 
 
 async def show(spread: Spread, name: str) -> bytes:
