@@ -1,6 +1,8 @@
 """A fleet's telemetry in each protocol, through Redis, beside River's HalfSpaceTrees in process."""
 
 import time
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple
@@ -13,12 +15,14 @@ from river.anomaly import HalfSpaceTrees
 from aloof.engine.pipeline import Pipeline
 from aloof.streams.intake_defaults import TELEMETRY_CONFIG
 from aloof.streams.intake_entries import COUNTER, GAUGE
+from aloof.streams.shelf import SCRAPES
 from load_tests.against_river import river
 from load_tests.checks import check_equal
 from load_tests.fleet import (
     START,
     STEP,
     Fleet,
+    Part,
     Protocol,
     Request,
     influx,
@@ -35,6 +39,8 @@ from tests.support.engine import batch_of
 from tests.support.server import history, wait_for
 
 WINDOW, AIM, MOST_KB = 4096, 1.5, 100
+STAGGER = 512
+"""A window is measured and slid at fixed counts of points. Series differ in age, so rows share that work."""
 ONE_STREAM = "rules: [{stream: prometheus}]"
 """So that the windows are filled once for all protocols."""
 
@@ -45,16 +51,16 @@ class Trial(NamedTuple):
     samples: int
     """In a request."""
     share: float
-    """Of `--scrapes`. Checkpoints come every 200 scrapes, so only the first row has just its share of them."""
+    """Of `--scrapes`, which by default reach from one checkpoint to the next. A shorter row pays that share of one."""
 
 
 TRIALS = [
     Trial("Remote write 1.0", remote_write_1, 1000, 1),
-    Trial("Remote write 1.0", remote_write_1, 2000, 0.5),
-    Trial("Remote write 2.0", remote_write_2, 1000, 0.5),
-    Trial("OTLP", otlp, 1000, 0.5),
-    Trial("Influx lines", influx, 1000, 0.5),
-    Trial("Remote write 1.0", remote_write_1, 100, 0.1),
+    Trial("Remote write 1.0", remote_write_1, 2000, 1),
+    Trial("Remote write 2.0", remote_write_2, 1000, 1),
+    Trial("OTLP", otlp, 1000, 1),
+    Trial("Influx lines", influx, 1000, 1),
+    Trial("Remote write 1.0", remote_write_1, 100, 1 / 16),
 ]
 
 
@@ -67,11 +73,28 @@ def deliver(http: httpx.Client, request: Request) -> None:
     reply.raise_for_status()
 
 
-def scored(service: Service, samples: int) -> None:
-    def seen() -> int:
-        return sum(stream["seen"] for stream in service.server.http.get("/v1/streams").json().get("streams", ()))
+def seen(service: Service) -> int:
+    return sum(stream["seen"] for stream in service.server.http.get("/v1/streams").json().get("streams", ()))
 
-    wait_for(lambda: seen() == samples, seconds=600)
+
+def scored(service: Service, samples: int) -> None:
+    wait_for(lambda: seen(service) == samples, seconds=600)
+
+
+def checkpoint(service: Service) -> None:
+    """A mute makes every shard take one."""
+    service.server.http.post("/v1/streams/prometheus/mute", json={"duration": "1s"}).raise_for_status()
+    service.server.http.delete("/v1/streams/prometheus/mute").raise_for_status()
+
+
+def fill(service: Service, parts: Iterable[Part]) -> None:
+    samples = 0
+    for at, (series, times, values) in enumerate(parts):
+        late = at * 97 % STAGGER
+        deliver(service.server.http, remote_write_1(Part(series, times[late:], values[:, late:].copy())))
+        samples += values[:, late:].size
+    scored(service, samples)
+    checkpoint(service)
 
 
 def peak_sizes(service: Service) -> list[float]:
@@ -96,11 +119,24 @@ def timed(service: Service, fleet: Fleet, trial: Trial, scrapes: int) -> tuple[f
     """Samples a second until the last is scored, and what is `spent` on each."""
     progress(f"{trial.title}, {trial.samples:,} samples a request")
     requests = [trial.protocol(part) for _ in range(scrapes) for part in fleet.scrape(1, trial.samples)]
-    before, started, samples = spent(service), time.perf_counter(), fleet.series * scrapes
-    for request in requests:
-        deliver(service.server.http, request)
-    scored(service, fleet.series * fleet.scrapes)
-    return samples / (time.perf_counter() - started), (spent(service) - before) / samples
+    earlier, samples = seen(service), fleet.series * scrapes
+
+    def send() -> None:
+        for request in requests:
+            deliver(service.server.http, request)
+        scored(service, earlier + samples)
+
+    costs = cost_of(service, send)
+    if trial.share < 1:
+        costs += trial.share * cost_of(service, partial(checkpoint, service))
+    return samples / costs[0], costs[1:] / samples
+
+
+def cost_of(service: Service, work: Callable[[], None]) -> np.ndarray:
+    """The seconds that it takes, and then what is `spent`."""
+    before, started = spent(service), time.perf_counter()
+    work()
+    return np.append(time.perf_counter() - started, spent(service) - before)
 
 
 def check_scores(http: httpx.Client, fleet: Fleet, scrapes: int) -> None:
@@ -116,12 +152,12 @@ def check_scores(http: httpx.Client, fleet: Fleet, scrapes: int) -> None:
 
 @click.command()
 @click.option("--series", default=10_000, type=click.IntRange(100, 20_000), show_default=True)
-@click.option("--scrapes", default=200, type=click.IntRange(10, 1000), show_default=True, help="In the first row.")
+@click.option("--scrapes", default=SCRAPES, type=click.IntRange(10, 1000), show_default=True, help="In a row.")
 @click.option("--workers", default=1, type=click.IntRange(1), show_default=True)
 @click.option("--rows", default=len(TRIALS), type=click.IntRange(1), help="Time only so many of the table's rows.")
 def main(series: int, scrapes: int, workers: int, rows: int) -> None:
     """Fill every window, then time scrapes until the last sample is scored."""
-    where, filling, peer, series = machine(), WINDOW + 8, Timings(), series // 2 * 2
+    where, filling, peer, series = machine(), WINDOW + 8 + STAGGER, Timings(), series // 2 * 2
     fleet, noise = Fleet(series), np.random.default_rng(1).uniform(size=100_000)
     score_and_learn = river(HalfSpaceTrees(seed=42), noise)
     with NamedTemporaryFile("w", suffix=".yaml") as config:
@@ -129,12 +165,12 @@ def main(series: int, scrapes: int, workers: int, rows: int) -> None:
         with serving("Redis", "--workers", str(workers), "--config", config.name) as service:
             http, empty = service.server.http, list(sizes(service).values())
             progress("Filling the windows")
-            for part in fleet.scrape(filling, 20):
-                deliver(http, remote_write_1(part))
-            scored(service, series * filling)
+            fill(service, fleet.scrape(filling, 20))
             full = list(sizes(service).values())
             peer.add_round(score_and_learn, range(50_000), 1000)
-            timings = {trial: timed(service, fleet, trial, int(scrapes * trial.share)) for trial in TRIALS[:rows]}
+            timings = {
+                trial: timed(service, fleet, trial, max(1, int(scrapes * trial.share))) for trial in TRIALS[:rows]
+            }
             peer.add_round(score_and_learn, range(50_000, 100_000), 1000)
             peaks = peak_sizes(service)
             after, stream = list(sizes(service).values()), http.get("/v1/streams/prometheus").json()
@@ -148,7 +184,7 @@ def main(series: int, scrapes: int, workers: int, rows: int) -> None:
         [
             ["In the process, windows just filled", f"{filled:.0f}", ""],
             ["The same after the scrapes", f"{process:.0f}", target(str(MOST_KB), process <= MOST_KB)],
-            ["The same at its peak", f"{peak[0]:.0f}", ""],
+            ["The same at its peak", f"{peak[0]:.0f}", target(str(MOST_KB), peak[0] <= MOST_KB)],
             ["In Redis", f"{redis:.0f}", ""],
             ["The same at its peak", f"{peak[1]:.0f}", ""],
         ],
