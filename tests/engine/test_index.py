@@ -1,4 +1,4 @@
-"""Windows that are large enough for the index, or for scanning ahead, give the verdicts of a plain scan."""
+"""Windows that are large enough for the index give the verdicts of a plain scan."""
 
 import ctypes
 import platform
@@ -7,74 +7,15 @@ import sys
 import numpy as np
 import pytest
 
-from aloof.engine import index, lookahead
+from aloof.engine import index
 from tests.naive import neighbours as naive
 from tests.support.engine import Stream
-
-SIZE, POINTS = 1500, 5000
-
-
-def clustered(random, features=4):
-    spreads = np.array([0.01, 1, 1, 5])[which := random.integers(4, size=POINTS), None]
-    return random.uniform(-40, 40, (4, features))[which] + spreads * random.normal(size=(POINTS, features))
-
-
-def glitchy(random):
-    """Far from the origin, where float32 is coarse, with some values beyond it."""
-    points = 4e9 + clustered(random)
-    points[random.random(points.shape) < 0.003] *= 1e40
-    return points
-
-
-def piled(random):
-    points = clustered(random).round()
-    points[random.random(POINTS) < 0.3] = 7.0
-    return points
-
-
-def gappy(random):
-    return np.where(random.random((POINTS, 4)) < 0.05, np.nan, clustered(random))
-
-
-KINDS = {
-    "clustered": clustered,
-    "drifting": lambda random: random.normal(size=(POINTS, 3)).cumsum(axis=0),
-    "heavy tails": lambda random: random.standard_cauchy((POINTS, 2)),
-    "a line": lambda random: random.exponential(size=(POINTS, 1)),
-    "tiny": lambda random: clustered(random) * 1e-22,
-    "glitchy": glitchy,
-    "piled": piled,
-    "gappy": gappy,
-}
-
-
-def graph_of(stream):
-    return stream.pipeline.entities[()]._scorer.arrays[0]
-
-
-def run(detector, points, size=SIZE, **settings):
-    """Every verdict, with a restart and some read-only scores on the way, and whether a tree was ever in use."""
-    stream, found, was_used = Stream.textbook(detector, size, **settings), [], False
-    for start in range(0, len(points), 500):
-        some, seconds = points[start : start + 500], 1_700_000_000 + np.arange(start, start + 500)
-        if start == 3000:
-            stream.restart()
-        if start:
-            found.append(stream.score(some[:20], seconds[:1].repeat(20) - 1))
-        for part in stream.verdicts(some, seconds):
-            found += [part.findings.score, part.findings.severity, part.findings.neighbour_seqs]
-        was_used |= graph_of(stream).tree.marks[index.TOP] >= 0
-    return [*found, stream.ranking().scores], was_used
+from tests.support.large_windows import KINDS, SIZE, assert_same, clustered, graph_of, run, run_plainly
 
 
 def assert_as_without_an_index(monkeypatch, detector, points, **settings):
     indexed, was_used = run(detector, points, **settings)
-    monkeypatch.setattr(index, "WIDEST", 0)
-    monkeypatch.setattr(lookahead, "POINTS", 0)
-    plain, was_used_then = run(detector, points, **settings)
-    assert not was_used_then
-    for ours, theirs in zip(indexed, plain, strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+    assert_same(indexed, run_plainly(monkeypatch, detector, points, **settings))
     return was_used
 
 
@@ -108,7 +49,7 @@ def test_a_tree_of_three_levels_matches_the_definition():
     points = np.random.default_rng(3).normal(size=(50_000, 2)) ** 3
     stream = Stream.textbook({"name": "lof", "k": 5}, 40_000)
     scores = stream.ingest(points)
-    assert graph_of(stream).tree.marks[index.TOP] == 2
+    assert graph_of(stream).tree.trees[0, index.TOP] == 2
 
     def neighbourhood(window, point, own=None):
         gaps = naive.distances(point[None], window)[0]
@@ -124,13 +65,26 @@ def test_a_tree_of_three_levels_matches_the_definition():
         assert scores[at] == pytest.approx(np.mean([own / reach(window, window[it], it)[0] for it in nearest]))
 
 
+@pytest.mark.parametrize("kind", ["clustered", "drifting", "piled"])
+def test_later_members_get_a_tree_of_their_own(monkeypatch, kind):
+    points = np.concatenate([KINDS[kind](np.random.default_rng(seed)) for seed in (6, 7, 6, 8, 7, 9)])
+    points += np.random.default_rng(0).normal(size=points.shape).round(1)
+    detector, most_trees = {"name": "lof", "k": 4}, 0
+    stream, found = Stream.textbook(detector, 16_000), []
+    for some in np.array_split(points, 100):
+        found.append(stream.ingest(some))
+        most_trees = max(most_trees, graph_of(stream).tree.marks[index.TREES])
+    assert most_trees == 2
+    monkeypatch.setattr(index, "WIDEST", 0)
+    np.testing.assert_array_equal(np.concatenate(found), Stream.textbook(detector, 16_000).ingest(points))
+
+
 def test_where_a_tree_cannot_help_it_is_dropped_and_points_are_scanned_together(monkeypatch):
     points = np.random.default_rng(4).random((3500, 100))
     points[::97, 3] = np.nan
     stream = Stream.textbook({"name": "lof", "k": 5}, SIZE)
     stream.ingest(points)
     assert graph_of(stream).tree.marks[index.DEBT] < 0
-    assert graph_of(stream).ahead.marks[lookahead.UNTIL] > 0
     assert_as_without_an_index(monkeypatch, {"name": "lof", "k": 5}, points, scale="auto")
 
 

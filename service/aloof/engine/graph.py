@@ -12,19 +12,29 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from aloof.engine.distances import FARTHEST, GOWER, Space, call, distance, reach, roughen, surely_within
-from aloof.engine.index import Index, discard, upkeep, widen
+from aloof.engine.index import Index, discard, first_plain, upkeep, widen
 from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.lanes import WIDTH, at_most, count_bits, each, prefetch
 from aloof.engine.lists import drop_expired, insert_latest, prefetch_row
-from aloof.engine.lookahead import HELD, UNTIL, Lookahead, foreseen, scan_alone
 from aloof.engine.scaling import UNCHANGED
+from aloof.engine.scans import scan_alone
 from aloof.engine.search import aim, insert, measure, nearest
 from aloof.engine.sieve import Field, Scratch, rough_from
+from aloof.engine.widened import Widened, give_up, note
 from aloof.engine.window import HEAD, TAIL
-from aloof.model.arrays import Flags, Floats, Floats32, Ints, Slots
+from aloof.model.arrays import Flags, Floats, Floats32, Ints, Records, Slots
 
 FLAT_GAP = 1e-3
 """Stands in for the distance to the nearest distinct point when all members are equal."""
+
+STANDING = np.dtype(
+    [
+        ("k_distance", np.float64),  # In a pile of copies, that of the nearest distinct point. So it is never 0.
+        ("oldest", np.int32),  # At most the oldest of the first k entries. -1 if there are fewer, or in a pile.
+        ("length", np.int32),
+    ]
+)
+"""Of a list. They lie together, since a large window spends its time on waiting for memory."""
 
 
 class Graph(NamedTuple):
@@ -36,23 +46,22 @@ class Graph(NamedTuple):
     scratch: Scratch
     neighbours: Slots
     distances: Floats
-    lengths: Slots
+    standing: Records
+    """See STANDING."""
     radii: Floats
     gates: Floats32
-    """The radii in the scan's terms."""
-    oldest: Slots
-    """At most the oldest of the first k entries. -1 for a list with fewer than k, or in a pile of copies."""
-    k_distances: Floats
-    """To the k-th neighbour or, in a pile of copies, to the nearest distinct point. So it is never 0."""
+    """The radii in the scan's terms. Empty if there are none."""
     changed: Flags
-    """Set whenever a list changes. A formula that keeps notes clears it."""
+    """For a formula that keeps notes, and clears it: set whenever a list changes."""
     distinct: Slots
     """For the first of a pile of copies: its nearest distinct member or -1, and the slot that the search reached.
     Then, for any of the pile: a member that it outlasts, or -1."""
     unsettled: Slots
     """Scratch."""
     tree: Index
-    ahead: Lookahead
+    widened: Widened
+    scans: Floats32
+    """If it has rows, they hold in turn the rough distances from the slots beyond the probe."""
     reached: Ints
     """One number: how many members the probe's search left measured in the scratch, or -1 once those are stale."""
     look_around: int = 0
@@ -89,11 +98,18 @@ def _oldest_of(slots: Slots) -> int:
 
 
 @inlined
+def _mark_changed(graph: Graph, slot: int) -> None:
+    if len(graph.changed):
+        graph.changed[slot] = True
+
+
+@inlined
 def _set_length(graph: Graph, slot: int, length: int) -> None:
-    graph.lengths[slot], graph.k_distances[slot] = length, graph.distances[slot, graph.k - 1]
-    graph.changed[slot] = True
-    settled = length >= graph.k and graph.k_distances[slot] > 0.0
-    graph.oldest[slot] = _oldest_of(graph.neighbours[slot][: graph.k]) if settled else -1
+    standing = graph.standing[slot]
+    standing.length, standing.k_distance = length, graph.distances[slot, graph.k - 1]
+    _mark_changed(graph, slot)
+    settled = length >= graph.k and standing.k_distance > 0.0
+    standing.oldest = _oldest_of(graph.neighbours[slot][: graph.k]) if settled else -1
 
 
 @inlined
@@ -103,7 +119,13 @@ def _set_radius(graph: Graph, slot: int, radius: float) -> None:
 
 
 @inlined
-def _add_reached(graph: Graph, slot: int, reached: int) -> int:
+def set_list(graph: Graph, slot: int, length: int, radius: float) -> None:
+    _set_length(graph, slot, length)
+    _set_radius(graph, slot, radius)
+
+
+@inlined
+def add_reached(graph: Graph, slot: int, reached: int) -> int:
     """A search widens a radius, which may then take in the probe."""
     for other in graph.scratch.picked[:reached]:
         if other == slot:
@@ -119,25 +141,27 @@ def look_around(graph: Graph, slot: int, for_list: int) -> float:
     It is called by its address, or every kernel that may need it would compile it all again.
     """
     head, tail, space, scratch = graph.marks[HEAD], graph.marks[TAIL], graph.space, graph.scratch
-    gates, row = graph.gates[: len(graph.gates) * graph.linked], row_of(graph, slot)
+    gates, row = graph.gates, row_of(graph, slot)
     taken = max(graph.reached[0], 0) if for_list and slot < tail and graph.linked else 0
-    plain = upkeep(graph.tree, space.rough, gates, head, tail, scratch.gaps[taken:])
+    if slot <= tail:  # Other threads search from the slots beyond.
+        upkeep(graph.tree, space.rough, gates, head, tail, scratch.gaps[taken:])
+    plain = first_plain(graph.tree, head)
     field = aim(
         space, scratch, slot, (head, plain, tail), gates[: 0 if for_list and slot < tail else len(gates)], taken
     )
-    early = foreseen(graph.ahead, scratch.query) if for_list and slot == tail else -1
-    if early >= 0:
-        field = Field(head, plain, tail, field.gates, graph.ahead.scans[early], graph.ahead.marks[UNTIL], 0)
+    if len(graph.scans):
+        field = Field(head, plain, tail, gates, graph.scans[(slot - tail - 1) % len(graph.scans)], tail + WIDTH, 0)
     elif plain == head and scan_alone(space, scratch.query, head, tail, scratch.scan):
         field = Field(head, plain, tail, field.gates, scratch.scan, tail + WIDTH, taken)
     slots, distances = graph.neighbours[row][: graph.neighbours.shape[1] * for_list], graph.distances[row]
     length, measured = nearest(space, graph.tree, scratch, field, slot, slots, distances[: len(slots)])
-    graph.reached[0] = measured if slot == tail else _add_reached(graph, slot, taken) if taken else -1
+    graph.reached[0] = measured if slot >= tail else add_reached(graph, slot, taken) if taken else -1
     if for_list and graph.linked:
         distances[length:].fill(np.inf)
-        _set_length(graph, slot, length)
-        _set_radius(graph, slot, distances[-1] if length == len(slots) else np.inf)
-        widen(graph.tree, len(scratch.query), slot, graph.gates[slot])
+        set_list(graph, slot, length, distances[-1])
+        if slot < tail:
+            widen(graph.tree, len(scratch.query), slot, gates[slot])
+            note(graph.widened, slot, scratch.query, gates[slot])
     return float(measured)
 
 
@@ -170,40 +194,39 @@ def gap_around(graph: Graph, first_copy: int) -> float:
 
 @inner
 def _mend(graph: Graph, slot: int) -> None:
-    length = drop_expired(graph.neighbours[slot], graph.distances[slot], graph.lengths[slot], graph.marks[HEAD])
+    length = drop_expired(graph.neighbours[slot], graph.distances[slot], graph.standing[slot].length, graph.marks[HEAD])
     if length < graph.k and graph.radii[slot] < np.inf:
         search(graph, slot)
     else:
         _set_length(graph, slot, length)
-    if graph.k_distances[slot] == 0.0 and graph.lengths[slot] >= graph.k:
-        graph.k_distances[slot] = gap_around(graph, min(slot, graph.neighbours[slot, 0]))
+    if graph.standing[slot].k_distance == 0.0 and graph.standing[slot].length >= graph.k:
+        graph.standing[slot].k_distance = gap_around(graph, min(slot, graph.neighbours[slot, 0]))
 
 
 @inlined
 def settle(graph: Graph, slot: int) -> None:
     """See that the first k entries of a member's list are its k nearest, and that its k-distance is right."""
-    if graph.oldest[slot] < graph.marks[HEAD]:
+    if graph.standing[slot].oldest < graph.marks[HEAD]:
         _mend(graph, slot)
 
 
 @inlined
 def _note_unsettled(graph: Graph, slot: int, noted: int) -> int:
     """Few are, so they are found with no branch to mispredict."""
-    head, oldest, neighbours, unsettled = graph.marks[HEAD], graph.oldest, graph.neighbours[slot], graph.unsettled
+    head, standing, neighbours, unsettled = graph.marks[HEAD], graph.standing, graph.neighbours[slot], graph.unsettled
     for rank in range(graph.k):
         unsettled[np.uint64(noted)] = neighbour = neighbours[rank]
-        noted += oldest[np.uint32(neighbour)] < head
-        prefetch(graph.k_distances, neighbour)
+        noted += standing[np.uint32(neighbour)].oldest < head
     return noted
 
 
 @inner
 def _settle_noted(graph: Graph, noted: int) -> None:
-    head, oldest, unsettled, distinct = graph.marks[HEAD], graph.oldest, graph.unsettled, np.uint64(0)
+    head, standing, unsettled, distinct = graph.marks[HEAD], graph.standing, graph.unsettled, np.uint64(0)
     for at in range(noted):
         unsettled[distinct] = slot = unsettled[at]
-        distinct += np.uint64(oldest[np.uint32(slot)] < head)
-        oldest[np.uint32(slot)] = head  # So that it counts once.
+        distinct += np.uint64(standing[np.uint32(slot)].oldest < head)
+        standing[np.uint32(slot)].oldest = head  # So that it counts once.
         prefetch_row(graph.neighbours, graph.distances, slot)
     for at in range(distinct):
         _mend(graph, unsettled[at])
@@ -235,7 +258,7 @@ def settle_all(graph: Graph) -> None:
     """Of a member in a pile of copies, this only makes sure that the first k distances are 0."""
     head, tail = graph.marks[HEAD], graph.marks[TAIL]
     for slot in range(head, tail):
-        if graph.oldest[slot] < head and graph.distinct[slot, 2] < head:
+        if graph.standing[slot].oldest < head and graph.distinct[slot, 2] < head:
             settle(graph, slot)
             other, wanted = tail, graph.k if kth_distance(graph, slot) == 0.0 else 0
             while wanted and other > head:  # Its list has the first copies. The pile lasts as long as the latest k.
@@ -281,19 +304,20 @@ def link_probe(graph: Graph) -> None:
     graph.reached[0] = -1
     for slot in picked[:entered]:
         prefetch_row(graph.neighbours, graph.distances, slot)
-        prefetch(graph.lengths, slot)
+        prefetch(graph.standing, slot)
     for at in range(entered):
         slot, gap = int(np.uint32(picked[at])), gaps[at]
-        slots, distances, length = graph.neighbours[slot], graph.distances[slot], int(graph.lengths[slot])
+        slots, distances, standing = graph.neighbours[slot], graph.distances[slot], graph.standing[slot]
+        length = int(standing.length)
         if length == len(slots):
             length = drop_expired(slots, distances, length, head)
         if gap < distances[-1]:
             insert_latest(slots, distances, tail, gap)
         # `oldest` may now be too low, which costs a needless mending once in a while.
-        graph.lengths[slot], graph.k_distances[slot] = min(length + 1, len(slots)), distances[graph.k - 1]
-        graph.changed[slot] = True
+        standing.length, standing.k_distance = min(length + 1, len(slots)), distances[graph.k - 1]
+        _mark_changed(graph, slot)
         if distances[graph.k - 1] == 0.0:
-            graph.oldest[slot] = -1
+            standing.oldest = -1
         if length == len(slots):
             _set_radius(graph, slot, distances[-1])
 
@@ -304,8 +328,9 @@ def remeasure(graph: Graph, shrink: float) -> None:
 
     Lists then hold within a radius that much smaller, which saves searching them all again. It may be UNCHANGED.
     """
-    head, tail, graph.ahead.marks[HELD] = graph.marks[HEAD], graph.marks[TAIL], 0
-    discard(graph.tree)
+    head, tail = graph.marks[HEAD], graph.marks[TAIL]
+    discard(graph.tree, tail - head, len(graph.space.rough))
+    give_up(graph.widened)
     for slot in range(head, tail):
         roughen(graph.space, slot)
         if shrink != UNCHANGED:
@@ -316,11 +341,10 @@ def remeasure(graph: Graph, shrink: float) -> None:
             slots, distances = graph.neighbours[slot], graph.distances[slot]
             radius = graph.radii[slot] * shrink * (1 - 1e-9) if shrink > 0.0 else 0.0
             radius = radius if radius == np.inf else min(radius, FARTHEST)  # What is clipped does not grow.
-            held, length = drop_expired(slots, distances, graph.lengths[slot], head), 0
+            held, length = drop_expired(slots, distances, graph.standing[slot].length, head), 0
             measure(graph.space, slot, slots[:held], distances)
             for at in range(held):
                 if distances[at] < radius:
                     length = insert(slots, distances, length, slots[at], distances[at])
             distances[length:].fill(np.inf)
-            _set_length(graph, slot, length)
-            _set_radius(graph, slot, radius)
+            set_list(graph, slot, length, radius)

@@ -2,17 +2,19 @@
 
 It is built at once over all members, by halving them along their widest axis, down to leaves of WIDTH. Each WIDTH
 leaves make a group, and so on upwards, so that one step of a search weighs WIDTH boxes. Later members are scanned
-plainly, until that has cost as much as a new tree. A box also bounds the gates inside it, which is how a new point
-finds the lists that it enters. The tree is only a filter: no score depends on its shape, and it is never stored.
+plainly, until that has cost as much as a new tree. While they are few, that is a second tree over them alone. A box
+also bounds the gates inside it, which is how a new point finds the lists that it enters. A tree is only a filter: no
+score depends on its shape, and it is never stored.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from aloof.engine.boxes import AXIS, BEYOND_AXES, clear, fit, make_room
+from aloof.engine.boxes import AXIS, BEYOND_AXES, clear, fit, make_room, rough_to_boxes
 from aloof.engine.jit import inlined, inner
-from aloof.engine.lanes import WIDTH, aligned
+from aloof.engine.lanes import WIDTH, aligned, at_most, each, least
 from aloof.engine.order import select
 from aloof.model.arrays import Floats, Floats32, Ints, Slots
 
@@ -24,20 +26,31 @@ CACHED_CELLS = 2**17
 LEVELS = 5
 
 # The places in `Index.marks`.
-FIRST, END = 0, 1  # The slots that the tree covers. The first is below 0 once the window has slid.
-BURIED = 2  # Expired members before this slot are out of it.
-TOP = 3  # The root's level, or -1 while there is no tree. The groups of level 0 hold leaves.
-DEBT = 4  # Members that were scanned plainly since it was built.
-SEARCHES, VISITS = 5, 6  # Since then, and the leaves that those looked into.
-STARTS = 7  # And on: the number of each level's first group.
+FIRST, SPLIT, END = (
+    0,
+    1,
+    2,
+)  # The slots of the main tree, then of the later one. They fall below 0 as the window slides.
+BURIED = 3  # Expired members before this slot are out of the trees.
+TREES = 4  # How many there are.
+DEBT = 5  # Members that were scanned plainly since the last was built.
+SEARCHES, VISITS = 6, 7  # Since then, and the leaves that those looked into.
+SHARED = 8  # Set while other threads search the trees, which rules out a new one.
+
+# The places in a row of `Index.trees`.
+LEAF = 0  # The number of its first.
+TOP = 1  # The root's level. The groups of level 0 hold leaves.
+STARTS = 2  # And on: the number of each level's first group.
 
 _TRIAL = 64
+_LATER_SHARE = 7
 _NUMBER_BITS = 2**29 - 1  # What a float64 has to spare when it holds a float32.
 _NOBODY = -(2**30)
 
 
 class Index(NamedTuple):
     marks: Ints
+    trees: Ints
     leaves: Floats32
     """For each leaf, a row of WIDTH for each axis, and then one of gates."""
     boxes: Floats32
@@ -48,19 +61,19 @@ class Index(NamedTuple):
 
     @classmethod
     def sized(cls, capacity: int, axes: int) -> "Index":
-        leaves = capacity // WIDTH + 1 if capacity > SMALLEST and 0 < axes <= WIDEST else 0
-        groups, marks = leaves // (WIDTH - 1) + LEVELS if leaves else 0, np.zeros(STARTS + LEVELS, np.int64)
-        marks[TOP] = -1
+        leaves = (capacity + capacity // _LATER_SHARE) // WIDTH + 2 if capacity > SMALLEST and 0 < axes <= WIDEST else 0
+        groups = leaves // (WIDTH - 1) + 2 * LEVELS if leaves else 0
+        marks = np.zeros(SHARED + 1, np.int64), np.zeros((2, STARTS + LEVELS + 1), np.int64)
         cells = aligned(leaves * (axes + 1) * WIDTH), aligned(groups * (axes * AXIS + BEYOND_AXES))
-        return cls(marks, *cells, *np.empty((2, leaves * WIDTH), np.int32))
+        return cls(*marks, *cells, *np.empty((2, leaves * WIDTH), np.int32))
 
     def slide(self, head: int) -> None:
-        self.marks[[FIRST, END, BURIED]] -= head
+        self.marks[[FIRST, SPLIT, END, BURIED]] -= head
 
 
 @inlined
-def group_at(index: Index, axes: int, level: int, group: int) -> int:
-    return int((index.marks[STARTS + level] + group) * (axes * AXIS + BEYOND_AXES))
+def group_at(index: Index, tree: int, axes: int, level: int, group: int) -> int:
+    return int((index.trees[tree, STARTS + level] + group) * (axes * AXIS + BEYOND_AXES))
 
 
 @inlined
@@ -75,72 +88,103 @@ def _price(members: int, axes: int) -> int:
 
 
 @inlined
-def is_ruled_out(index: Index) -> bool:
-    return bool(index.marks[DEBT] < 0 or not len(index.members))
+def _drop_if_useless(marks: Ints, members: int, axes: int) -> None:
+    """Without a tree, a large window is scanned for several points at once, which is cheaper for each."""
+    most = (0.6 if members * axes < CACHED_CELLS else 0.35) * marks[SEARCHES] * (marks[END] - marks[FIRST])
+    if marks[TREES] and marks[SEARCHES] >= _TRIAL and marks[VISITS] * WIDTH > most:
+        marks[TREES], marks[DEBT] = 0, -max(64 * _price(members, axes), 16 * marks[SEARCHES] * members)
 
 
 @inlined
-def discard(index: Index) -> None:
+def discard(index: Index, members: int, axes: int) -> None:
     """The coordinates have changed. A tree that was of use comes back after a few searches."""
     marks = index.marks
-    if marks[TOP] >= 0:
-        marks[TOP], marks[DEBT] = -1, 2**50
+    _drop_if_useless(marks, members, axes)
+    if marks[TREES]:
+        marks[TREES], marks[DEBT] = 0, 2**50
     marks[SEARCHES] = 0
+
+
+@inlined
+def first_plain(index: Index, head: int) -> int:
+    """The first slot that has to be scanned plainly."""
+    return int(max(head, index.marks[END]) if index.marks[TREES] else head)
+
+
+@inlined
+def expect(index: Index, head: int, tail: int, searches: int) -> None:
+    """So many will be made with no upkeep between them."""
+    index.marks[DEBT] += searches * (tail - first_plain(index, head))
+    index.marks[SEARCHES] += searches * (not index.marks[TREES])
+
+
+@inlined
+def leaf_near(index: Index, norm: int, query: Floats32) -> int:
+    """In the main tree. Points that have the same leaf, or one close by, look into much the same leaves."""
+    child = 0
+    for level in range(index.trees[0, TOP], -1, -1):
+        bounds = rough_to_boxes(norm, index.boxes[group_at(index, 0, len(query), level, child) :], query)
+        child = child * WIDTH + trailing_zeros(at_most(bounds, each(least(bounds))))
+    return int(child)
 
 
 @inlined
 def widen(index: Index, axes: int, slot: int, gate: np.float32) -> None:
     """Gates that narrow are left as they are: that only lets a few more members through."""
     marks = index.marks
-    if marks[TOP] >= 0 and slot < marks[END]:
-        child = int(index.places[slot - marks[FIRST]])
-        member = index.leaves[_cell_of(axes, child, 0) :]
+    if marks[TREES] and slot < marks[END]:
+        tree, place = int(slot >= marks[SPLIT]), index.places[slot - marks[FIRST]]
+        member, child = index.leaves[_cell_of(axes, place, 0) :], place // WIDTH - index.trees[tree, LEAF]
         member[axes * WIDTH] = gate
-        for level in range(marks[TOP] + 1):
+        for level in range(index.trees[tree, TOP] + 1):
+            box = group_at(index, tree, axes, level, child // WIDTH) + child % WIDTH
+            make_room(index.boxes[box:], member, axes, gate)
             child //= WIDTH
-            make_room(index.boxes[group_at(index, axes, level, child // WIDTH) + child % WIDTH :], member, axes, gate)
 
 
 @inlined
-def upkeep(index: Index, rough: Floats32, gates: Floats32, head: int, tail: int, keys: Floats) -> int:
-    """Before each search: build, mend or drop the tree. Returns the first slot that has to be scanned plainly."""
+def upkeep(index: Index, rough: Floats32, gates: Floats32, head: int, tail: int, keys: Floats) -> None:
+    """Before each search: build, mend or drop the trees."""
     marks, axes, members = index.marks, len(rough), tail - head
     if members < SMALLEST or not len(index.members):
-        marks[TOP] = -1
-        return head
+        marks[TREES] = 0
+        return
+    _drop_if_useless(marks, members, axes)
+    plain = tail - first_plain(index, head)
     marks[SEARCHES] += 1
-    if marks[TOP] >= 0 and marks[SEARCHES] == _TRIAL:
-        # Without a tree, a large window is scanned for several points at once, which is cheaper for each.
-        share = marks[VISITS] * WIDTH / (_TRIAL * (marks[END] - marks[FIRST]))
-        if share > (0.6 if members * axes < CACHED_CELLS else 0.35):
-            marks[TOP], marks[DEBT] = -1, -64 * _price(members, axes)
-    marks[DEBT] += tail - max(head, marks[END]) if marks[TOP] >= 0 else members
-    if marks[DEBT] > 20 * members and marks[SEARCHES] > 4 and marks[DEBT] > _price(members, axes):
-        _build(index, rough, gates, head, tail, keys)
-    if marks[TOP] < 0:
-        return head
-    for slot in range(marks[BURIED], min(head, marks[END])):
-        index.leaves[_cell_of(axes, index.places[slot - marks[FIRST]], 0)] = np.inf
-    marks[BURIED] = head
-    return int(max(head, marks[END]))
+    marks[DEBT] += plain
+    if marks[DEBT] > 20 * plain and marks[SEARCHES] > 4 and not marks[SHARED]:
+        later = tail - marks[SPLIT]
+        is_later = marks[TREES] > 0 and SMALLEST < later <= members // _LATER_SHARE
+        if marks[DEBT] > _price(later if is_later else members, axes):
+            _build(index, int(is_later), rough, gates, marks[SPLIT] if is_later else head, tail, keys)
+    if marks[TREES]:
+        for slot in range(marks[BURIED], min(head, marks[END])):
+            index.leaves[_cell_of(axes, index.places[slot - marks[FIRST]], 0)] = np.inf
+        marks[BURIED] = head
 
 
 @inner
-def _build(index: Index, rough: Floats32, gates: Floats32, head: int, tail: int, keys: Floats) -> None:
-    marks, members = index.marks, tail - head
-    marks[FIRST], marks[END], marks[BURIED], marks[DEBT], marks[SEARCHES], marks[VISITS] = head, tail, head, 0, 0, 0
-    numbers = keys.view(np.int64)
+def _build(index: Index, tree: int, rough: Floats32, gates: Floats32, first: int, tail: int, keys: Floats) -> None:
+    marks, main, members, numbers = index.marks, index.trees[0], tail - first, keys.view(np.int64)
+    if tree:
+        index.trees[1, LEAF] = (first - marks[FIRST] + WIDTH - 1) // WIDTH
+        index.trees[1, STARTS] = main[STARTS + main[TOP] + 1]
+    else:
+        marks[FIRST], marks[SPLIT], marks[BURIED] = first, tail, first
+    marks[TREES], marks[END], marks[DEBT], marks[SEARCHES], marks[VISITS] = tree + 1, tail, 0, 0, 0
     for member in range(members):
         numbers[member] = member
-    # Each run is halved until its first leaf stands alone. `places` notes where the other halves end.
-    index.places[0] = members
+    # Each run is halved until its first leaf stands alone. Meanwhile its places note where the other halves end.
+    ends = index.places[first - marks[FIRST] :]
+    ends[0] = members
     for start in range(0, members, WIDTH):
-        stop = int(index.places[start])
+        stop = int(ends[start])
         while stop - start > WIDTH:
-            middle = start + _halve(rough, head, keys[start:stop])
-            index.places[middle], stop = stop, middle
-    _fill_leaves(index, rough, gates, head, numbers[:members])
-    _fill_boxes(index, len(rough), members)
+            middle = start + _halve(rough, first, keys[start:stop])
+            ends[middle], stop = stop, middle
+    _fill_leaves(index, index.trees[tree, LEAF] * WIDTH, rough, gates, first, numbers[:members])
+    _fill_boxes(index, tree, len(rough), members)
 
 
 @inlined
@@ -168,31 +212,34 @@ def _halve(rough: Floats32, head: int, keys: Floats) -> int:
 
 
 @inlined
-def _fill_leaves(index: Index, rough: Floats32, gates: Floats32, head: int, numbers: Ints) -> None:
-    axes = len(rough)
-    for place in range(len(numbers)):
-        index.members[place] = member = numbers[place] & _NUMBER_BITS
-        index.places[np.uint64(member)] = place
+def _fill_leaves(index: Index, base: int, rough: Floats32, gates: Floats32, first: int, numbers: Ints) -> None:
+    axes, offset = len(rough), first - index.marks[FIRST]
+    for at in range(len(numbers)):
+        numbers[at] &= _NUMBER_BITS
+        index.members[np.uint64(base + at)] = numbers[at] + offset
+        index.places[np.uint64(numbers[at] + offset)] = base + at
     for row in range(axes + 1):
-        source = rough[row][head:] if row < axes else gates[head:]
+        source = rough[row][first:] if row < axes else gates[first:]
         for start in range(0, len(numbers), WIDTH):
-            cells, members = index.leaves[_cell_of(axes, start, row) :], index.members[start : len(numbers)]
+            cells, members = index.leaves[_cell_of(axes, base + start, row) :], numbers[start:]
             for lane in range(WIDTH):  # A leaf that is not full repeats its last member, which keeps its box true.
                 cells[lane] = source[np.uint64(members[min(lane, len(members) - 1)])] if len(source) else -1.0
 
 
 @inlined
-def _fill_boxes(index: Index, axes: int, members: int) -> None:
-    marks, leaves, level = index.marks, index.leaves[: _cell_of(axes, (members + WIDTH - 1) // WIDTH * WIDTH, 0)], 0
+def _fill_boxes(index: Index, tree: int, axes: int, members: int) -> None:
+    own, level = index.trees[tree], 0
+    base, places = own[LEAF] * WIDTH, (members + WIDTH - 1) // WIDTH * WIDTH
+    leaves = index.leaves[_cell_of(axes, base, 0) : _cell_of(axes, base + places, 0)]
     run = (axes + 1) * WIDTH  # The cells that one child covers.
     while run < len(leaves):
         children = (len(leaves) + run - 1) // run
         for child in range(children):
-            group = index.boxes[group_at(index, axes, level, child // WIDTH) :]
+            group = index.boxes[group_at(index, tree, axes, level, child // WIDTH) :]
             if child % WIDTH == 0:
                 clear(group, axes)
             fit(group[child % WIDTH :], leaves[child * run : (child + 1) * run], axes)
-        marks[TOP], marks[STARTS + level + 1] = level, marks[STARTS + level] + (children + WIDTH - 1) // WIDTH
+        own[TOP], own[STARTS + level + 1] = level, own[STARTS + level] + (children + WIDTH - 1) // WIDTH
         run, level = run * WIDTH, level + 1
-    for place in range(members, (members + WIDTH - 1) // WIDTH * WIDTH):
+    for place in range(base + members, base + places):
         index.members[place], index.leaves[_cell_of(axes, place, 0)] = _NOBODY, np.inf

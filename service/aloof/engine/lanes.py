@@ -168,6 +168,26 @@ def count_bits(_context: Any, bits: Any) -> Any:
     return instruction(types.int64(types.int64), lambda builder, value: builder.ctpop(value))
 
 
+@intrinsic
+def take(_context: Any, counters: Any, offset: Any, amount: Any) -> Any:
+    """Add to a counter that threads share, and return what it was."""
+
+    def emit(builder: Any, data: Any, at: Any, value: Any) -> Any:
+        return builder.atomic_rmw("add", builder.gep(data, [at]), value, "acq_rel")
+
+    return instruction(types.int64(counters, types.int64, types.int64), emit)
+
+
+@intrinsic
+def peek(_context: Any, counters: Any, offset: Any) -> Any:
+    """Read such a counter. What the thread that added to it wrote before that is then in place."""
+
+    def emit(builder: Any, data: Any, at: Any) -> Any:
+        return builder.load_atomic(builder.gep(data, [at]), "acquire", 8)
+
+    return instruction(types.int64(counters, types.int64), emit)
+
+
 def _fetch(builder: Any, place: Any) -> None:
     call_llvm(
         builder, "prefetch.p0", ir.VoidType(), builder.bitcast(place, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)

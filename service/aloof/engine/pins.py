@@ -3,6 +3,7 @@
 Handing a kernel an entity's arrays from Python costs several times as much as scoring a point with them.
 """
 
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -71,7 +72,6 @@ def fetch_pin(address: int, like: Any) -> None:
     fetch_at(address, 8 * _words_in(like))
 
 
-@direct
 @kernel
 def _lay_out(words: Ints, value: Any) -> int:
     """Returns the room that it takes, and writes nothing if there is less."""
@@ -80,14 +80,18 @@ def _lay_out(words: Ints, value: Any) -> int:
     return int(_words_in(value))
 
 
+_layouts: dict[type, tuple[Callable[[Ints, Any], int], int]] = {}
+
+
 class Pin(Generic[T]):
-    """Keeps its arrays alive. All pins are of one type of tuple."""
+    """Keeps its arrays alive. Tuples of one class have to hold the same types."""
 
     __slots__ = ("_words", "address", "value")
-    _size = 0
 
     def __init__(self, value: T) -> None:
-        Pin._size = Pin._size or _lay_out(np.empty(0, np.int64), value)
-        self.value, self._words = value, np.empty(Pin._size, np.int64)
-        _lay_out(self._words, value)
+        if type(value) not in _layouts:
+            _layouts[type(value)] = direct(_lay_out), _lay_out(np.empty(0, np.int64), value)
+        lay_out, size = _layouts[type(value)]
+        self.value, self._words = value, np.empty(size, np.int64)
+        lay_out(self._words, value)
         self.address: int = self._words.ctypes.data

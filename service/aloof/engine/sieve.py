@@ -11,7 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from aloof.engine.boxes import may_enter, rough_to_boxes
 from aloof.engine.distances import Space, rough_block
-from aloof.engine.index import FIRST, LEVELS, TOP, VISITS, Index, group_at
+from aloof.engine.index import FIRST, LEAF, LEVELS, TOP, TREES, VISITS, Index, group_at
 from aloof.engine.jit import inlined, inner
 from aloof.engine.lanes import (
     WIDTH,
@@ -53,7 +53,7 @@ class Scratch(NamedTuple):
 
     @classmethod
     def sized(cls, capacity: int, axes: int, wanted: int) -> "Scratch":
-        blocks = 2 * capacity // WIDTH + 4  # The index may hold as many again, that have expired.
+        blocks = 3 * capacity // WIDTH + 4  # The index may hold over as many again, that have expired.
         lanes = WIDTH * 2 ** max(2, (3 * wanted // WIDTH).bit_length())
         return cls(
             np.empty(axes, np.float32),
@@ -154,8 +154,8 @@ def _scan(space: Space, scratch: Scratch, field: Field, wanted: int, limit: np.f
 
 
 @inlined
-def _enter(space: Space, index: Index, scratch: Scratch, field: Field, level: int, group: int) -> None:
-    boxes = index.boxes[group_at(index, len(scratch.query), level, group) :]
+def _enter(space: Space, index: Index, scratch: Scratch, field: Field, tree: int, level: int, group: int) -> None:
+    boxes = index.boxes[group_at(index, tree, len(scratch.query), level, group) :]
     bounds = rough_to_boxes(space.norm, boxes, scratch.query)
     store(scratch.bounds, level * WIDTH, bounds)
     scratch.path[level, 0] = group
@@ -164,13 +164,13 @@ def _enter(space: Space, index: Index, scratch: Scratch, field: Field, level: in
 
 @inlined
 def _descend(
-    space: Space, index: Index, scratch: Scratch, field: Field, kept: int, wanted: int, limit: np.float32
+    space: Space, index: Index, scratch: Scratch, field: Field, tree: int, kept: int, wanted: int, limit: np.float32
 ) -> tuple[int, np.float32]:
     """Nearest boxes first, which brings the limit down soonest. A box that is done with is set infinitely far."""
-    axes, top, visits, due = len(scratch.query), index.marks[TOP], 0, kept + 4 if wanted else 2**40
+    axes, top, visits, due = len(scratch.query), index.trees[tree, TOP], 0, kept + 4 if wanted else 2**40
     of_leaves = index.leaves if len(field.gates) else field.gates
-    level, first = top, kept
-    _enter(space, index, scratch, field, top, 0)
+    level, first, base = top, kept, index.trees[tree, LEAF]
+    _enter(space, index, scratch, field, tree, top, 0)
     while level <= top:
         group, bounds = scratch.path[level, 0], load(scratch.bounds, level * WIDTH)
         children = (at_most(bounds, each(limit)) | scratch.path[level, 1]) & at_most(bounds, each(3e38))
@@ -183,16 +183,15 @@ def _descend(
         if level:
             scratch.bounds[level * WIDTH + trailing_zeros(children)] = np.inf
             level -= 1
-            _enter(space, index, scratch, field, level, group * WIDTH + trailing_zeros(children))
+            _enter(space, index, scratch, field, tree, level, group * WIDTH + trailing_zeros(children))
             continue
         while children and kept < due:
             child = trailing_zeros(children)
             children, scratch.bounds[np.uint64(child)], visits = children & children - 1, np.inf, visits + 1
-            start = (group * WIDTH + child) * (axes + 1) * WIDTH
+            leaf = base + group * WIDTH + child
+            start = leaf * (axes + 1) * WIDTH
             rough = rough_block(space.norm, index.leaves, start, WIDTH, scratch.query)
-            kept = _keep(
-                scratch, kept, ~(group * WIDTH + child), rough, _limits(limit, of_leaves, start + axes * WIDTH)
-            )
+            kept = _keep(scratch, kept, ~leaf, rough, _limits(limit, of_leaves, start + axes * WIDTH))
         if kept >= due:
             limit, due = _tighten(scratch.lanes, wanted, limit), kept + max(20, kept - first)
             if _is_large_pile(field, kept - first, wanted, limit):
@@ -240,8 +239,9 @@ def sift(
     for start in range(0, len(scratch.lanes), WIDTH):
         store(scratch.lanes, start, each(np.inf))
     kept, limit = _scan(space, scratch, field, wanted, limit)
-    if kept != PILE and index.marks[TOP] >= 0:
-        kept, limit = _descend(space, index, scratch, field, kept, wanted, limit)
+    for tree in range(index.marks[TREES]):
+        if kept != PILE:
+            kept, limit = _descend(space, index, scratch, field, tree, kept, wanted, limit)
     if kept == PILE:
         return PILE, limit
     if wanted:

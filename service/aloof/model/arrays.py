@@ -1,5 +1,7 @@
 """Names for the array types in use."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,3 +11,5 @@ Ints = NDArray[np.int64]
 Slots = NDArray[np.int32]
 Flags = NDArray[np.uint8]
 Bools = NDArray[np.bool_]
+Records = NDArray[Any]
+"""Kernels reach the fields of one as attributes."""

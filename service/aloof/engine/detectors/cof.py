@@ -28,7 +28,7 @@ def chaining(graph: Graph, aids: Aids, slot: int) -> float:
                     steps[rank] = min(steps[rank], distance(graph.space, joined, neighbours[rank]))
                     joining, least = (rank, steps[rank]) if steps[rank] < least else (joining, least)
         aids.notes[slot, 0], graph.changed[slot] = total * 2 / (k * (k + 1)), False
-    return float(aids.notes[slot, 0] or graph.k_distances[slot])
+    return float(aids.notes[slot, 0] or graph.standing[slot].k_distance)
 
 
 @formula

@@ -14,7 +14,7 @@ from aloof.engine.neighbours.formula import Aids, Formula
 def mean_reach(graph: Graph, slot: int) -> float:
     neighbours, distances, total = graph.neighbours[slot], graph.distances[slot], 0.0
     for rank in range(graph.k):
-        total += max(distances[rank], graph.k_distances[np.uint32(neighbours[rank])])
+        total += max(distances[rank], graph.standing[np.uint32(neighbours[rank])].k_distance)
     return total / graph.k
 
 

@@ -33,7 +33,7 @@ def spread_ratio(graph: Graph, aids: Aids, slot: int) -> float:
         usual += aids.notes[np.uint64(neighbours[rank]), 0]
     if usual == 0.0:  # They all lie in piles of copies.
         settle(graph, neighbours[0])
-        usual = graph.k * graph.k_distances[neighbours[0]]
+        usual = graph.k * graph.standing[neighbours[0]].k_distance
     return float(min(own * graph.k / usual, 1e100))
 
 

@@ -20,7 +20,7 @@ def score(graph: Graph, aids: Aids, slot: int) -> float:
     for rank in range(graph.k):
         neighbour, gap = graph.neighbours[slot, rank], graph.distances[slot, rank]
         degree += gap <= kth_distance(graph, neighbour)
-        beyond += gap / graph.k_distances[neighbour]
+        beyond += gap / graph.standing[neighbour].k_distance
     # Many ordinary points are nobody's neighbour. What tells an outlier is by how much it misses.
     aids.evidence[0] = shared_among_copies(graph, slot, beyond / graph.k, 1.0)
     if not aids.settings[0]:

@@ -25,7 +25,7 @@ def refine(graph: Graph, aids: Aids, slot: int) -> None:
     """Measure those candidates in the whole space that have not been yet."""
     notes, known, shift = aids.notes[slot], aids.by_slot, graph.marks[LEFT] - graph.marks[HEAD]
     numbers, gaps, held = notes[1 : 1 + graph.k], notes[1 + graph.k :], 0
-    candidates = graph.neighbours[slot][: min(graph.k, graph.lengths[slot])]
+    candidates = graph.neighbours[slot][: min(graph.k, graph.standing[slot].length)]
     for candidate in candidates:
         known[candidate] = 0.0
     for at in range(int(notes[0])):

@@ -6,10 +6,10 @@ import numpy as np
 
 from aloof.engine.distances import COSINE, GOWER, PLUGIN, call, dimensions, roughen, to_direction
 from aloof.engine.explanation import explain, explain_from
+from aloof.engine.foresight import ABSENT, PENDING, PLACE_BITS, UNTIL, Foresight, call_off, recall
 from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, row_of, search, settle
-from aloof.engine.index import is_ruled_out
+from aloof.engine.index import TREES, expect, leaf_near
 from aloof.engine.jit import direct, inlined, inner, kernel
-from aloof.engine.lookahead import look_ahead
 from aloof.engine.neighbours.formula import Aids, Score
 from aloof.engine.neighbours.subspace import turn
 from aloof.engine.order import select
@@ -89,10 +89,12 @@ def _rescale(
 
 @inlined
 def _follow_window(
-    members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, read_only: bool
+    members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, ahead: Foresight, read_only: bool
 ) -> None:
     basis = basis_if_due(members, scaling.due, read_only)
     if basis >= 0:
+        if len(ahead.order):
+            call_off(ahead)
         _rescale(members, graph, aids, scaling, scratch, basis, False)
 
 
@@ -154,6 +156,30 @@ def score_members(
 
 @direct
 @kernel
+def line_up(members: Members, graph: Graph, aids: Aids, scaling: Scaling, values: Floats, ahead: Foresight) -> None:
+    """Put the points to come beyond the probe. One that lacks a value has to wait for its turn."""
+    head, tail, space, query = members.marks[HEAD], members.marks[TAIL], graph.space, graph.scratch.query
+    expect(graph.tree, head, tail, len(ahead.order))
+    search(graph, tail - 1)  # Any search sees to the tree.
+    ahead.marks[UNTIL], graph.widened.noted[0] = tail, 0
+    # Near points share leaves in the cache. But the more are reordered, the longer the first waits for its search.
+    run = min((tail - head) * len(query) // 2**13, 256) if graph.tree.marks[TREES] else 0
+    for point in range(len(ahead.order)):
+        slot, ahead.stops[point] = tail + 1 + point, PENDING
+        for feature in range(values.shape[1]):
+            is_missing = np.isnan(values[point, feature])
+            members.columns[feature, slot] = 0.0 if is_missing else values[point, feature]
+            ahead.stops[point] = ABSENT if is_missing else ahead.stops[point]
+        _embed(members, graph, aids, scaling, slot)
+        roughen(space, slot)
+        for axis in range(len(query)):
+            query[axis] = space.rough[axis, slot]
+        key = point // run << 32 | leaf_near(graph.tree, space.norm, query) if run >= 128 else 0
+        ahead.order[point] = key << PLACE_BITS | point
+
+
+@direct
+@kernel
 def run(
     members: Members,
     graph: Graph,
@@ -165,15 +191,17 @@ def run(
     scratch: Floats,
     points: Points,
     findings: Findings,
+    ahead: Foresight,
     start: int,
+    stop: int,
 ) -> int:
     own = graph.space.own
-    for row in range(start, len(points.times)):
+    for row in range(start, stop):
         if not has_room(members, 1):
             return row
         advance(members, points, row)
         if members.age:
-            _follow_window(members, graph, aids, scaling, scratch, points.read_only)
+            _follow_window(members, graph, aids, scaling, scratch, ahead, points.read_only)
         probe, evidence, nearest = members.marks[TAIL], np.nan, 0
         placed = place(members, points.values[row], scaling.weights, scratch)
         if placed:
@@ -181,9 +209,7 @@ def run(
             if own.embed:
                 call(own.embed, (graph.space, members.marks, probe, probe + 1))
             roughen(graph.space, probe)
-            if not rules.sample:
-                if len(graph.ahead.scans) and is_ruled_out(graph.tree):
-                    look_ahead(graph.ahead, graph.space, points.values[row:], members.marks[HEAD], probe)
+            if not rules.sample and not (len(ahead.order) and recall(graph, ahead, row - start)):
                 search(graph, probe)
             if count(members) >= rules.least_members:
                 findings.score[row], evidence = _apply(score, graph, aids, probe)
@@ -208,5 +234,5 @@ def run(
             if graph.linked:
                 link_probe(graph)
             learn(members)
-            _follow_window(members, graph, aids, scaling, scratch, points.read_only)
-    return len(points.times)
+            _follow_window(members, graph, aids, scaling, scratch, ahead, points.read_only)
+    return stop

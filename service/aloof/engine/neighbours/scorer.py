@@ -1,33 +1,33 @@
 """Holds an entity's neighbour graph, scale and threshold."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from aloof.engine.distances import AXIS, BY_EQUALITY, COSINE, EUCLIDEAN, HAVERSINE, Space
-from aloof.engine.graph import Graph, look_around
+from aloof.engine.graph import STANDING, Graph, look_around
 from aloof.engine.index import Index
 from aloof.engine.jit import address_of, as_argument
 from aloof.engine.lanes import WIDTH
 from aloof.engine.lists import row_length, rows, slid_rows
-from aloof.engine.lookahead import HELD, Lookahead
 from aloof.engine.metrics.plugins import plugin_named
 from aloof.engine.metrics.spaces import plain_space, scaling_for, space_for, tally_for
 from aloof.engine.neighbours import kernels
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.neighbours.scouts import MOST_POINTS, NOTHING, Scouts
 from aloof.engine.neighbours.subspace import Turning
 from aloof.engine.projection import STEADY, random_matrix
 from aloof.engine.scaling import Scaling
 from aloof.engine.scorer import Ranks, ScorerState
 from aloof.engine.sieve import Scratch
 from aloof.engine.threshold import CALIBRATION, REMEMBERED, Threshold
-from aloof.engine.window import Points, Window, slid
+from aloof.engine.widened import Widened
+from aloof.engine.window import LEARN_NONE, LEFT, Points, Window, slid
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import Findings
-
-_BY_LIST = ("lengths", "radii", "oldest", "k_distances", "changed")
 
 
 class NeighbourScorer:
@@ -62,6 +62,7 @@ class NeighbourScorer:
         if fixed:
             self._threshold.level[0] = fixed
         self._scratch = np.empty(max(window.capacity, REMEMBERED))
+        self._scouts = Scouts()
         self._score: Any = as_argument(formula.score, self._graph, self._aids, 0)
         kernels.rebuild(window.members, self._graph, self._aids, self._scaling, self._scratch, -1)
         if state is None and not fixed and self._can_rank:
@@ -101,8 +102,28 @@ class NeighbourScorer:
         return Ranks(*ranks)
 
     def run(self, points: Points, findings: Findings, start: int) -> int:
-        scoring = self._graph, self._aids, self._score, self._rules, self._scaling, self._threshold
-        return kernels.run(self._window.members, *scoring, self._scratch, points, findings, start)
+        members, graph, aids = self._window.members, self._graph, self._aids
+        scoring = members, graph, aids, self._score, self._rules, self._scaling, self._threshold, self._scratch
+        while left := len(points.times) - start:
+            turn, ahead = left, NOTHING
+            if left > 1 and not self._rules.sample:
+                turn, ahead = self._scouts.next_turn(graph, left, partial(self._steady, points))
+            score = partial(kernels.run, *scoring, points, findings, ahead, start, start + turn)
+            if ahead is not NOTHING:
+                kernels.line_up(members, graph, aids, self._scaling, points.values[start:], ahead)
+            done = score() if ahead is NOTHING else self._scouts.alongside(graph, ahead, score)
+            if done < start + turn:
+                return done
+            start = done
+        return start
+
+    def _steady(self, points: Points) -> int:
+        """How many points fit beyond the probe, and are likely to come before the scale next changes."""
+        window = self._window
+        room: int = window.capacity - 1 - window.span.stop
+        if points.read_only or not points.learning or window.members.learn == LEARN_NONE:
+            return room
+        return min(room, int(self._scaling.due[1] - window.members.marks[LEFT]) - len(window))
 
     def rank(self) -> Ranks:
         span, scaling = self._window.span, self._scaling._replace(tolerance=0.0)
@@ -124,19 +145,20 @@ class NeighbourScorer:
         graph = graph._replace(space=space, distinct=np.full((capacity, 3), -1, np.int32))
         aids = aids._replace(whole=whole)
         if graph.linked:
-            graph = graph._replace(**{name: slid(getattr(graph, name), *move) for name in _BY_LIST})
+            graph = graph._replace(standing=slid(graph.standing, *move), radii=slid(graph.radii, *move))
             lists: dict[str, Any] = {
                 name: slid_rows(getattr(graph, name), *move) for name in ("neighbours", "distances")
             }
             graph = graph._replace(gates=slid(graph.gates, *padded), **lists)
             graph.neighbours[: tail - head] -= head
-            graph.oldest[: tail - head] -= head
+            graph.standing["oldest"][: tail - head] -= head
         if len(aids.notes):
+            graph = graph._replace(changed=slid(graph.changed, *move))
             aids = aids._replace(notes=slid(aids.notes, *move), by_slot=np.full(capacity, np.nan))
         graph.tree.slide(head)
-        graph.ahead.marks[HELD], graph.reached[0] = 0, -1
+        graph.reached[0] = -1
         if len(graph.scratch.picked) != 2 * capacity + 1:
-            graph = graph._replace(**_for_searching(space, whole, capacity, graph.neighbours.shape[1]))
+            graph = graph._replace(**_for_searching(space, capacity, graph.neighbours.shape[1], graph.linked))
             self._scratch = np.empty(max(capacity, REMEMBERED))
         self._graph, self._aids = graph, aids
 
@@ -146,13 +168,12 @@ def threshold_for(formula: Formula, space: Space, features: int, fixed: float | 
     return Threshold.untrained(fixed, floor)._replace(trims=not space.own.table[BY_EQUALITY].any())
 
 
-def _for_searching(space: Space, whole: Space, capacity: int, wanted: int) -> dict[str, Any]:
+def _for_searching(space: Space, capacity: int, wanted: int, is_linked: bool) -> dict[str, Any]:
     axes = 0 if space.own.scan else len(space.rough)
-    are_values_coordinates = space is whole and space.metric < COSINE
     return {
         "scratch": Scratch.sized(capacity, axes, wanted),
         "tree": Index.sized(capacity, axes),
-        "ahead": Lookahead.sized(capacity, axes * are_values_coordinates),
+        "widened": Widened.sized(min(capacity // 16, MOST_POINTS) * is_linked, axes),
     }
 
 
@@ -168,17 +189,16 @@ def _empty(formula: Formula, space: Space, window: Window, scaling: Scaling) -> 
         linked=formula.linked,
         marks=window.members.marks,
         space=space,
-        **_for_searching(space, whole, capacity, length),
+        **_for_searching(space, capacity, length, formula.linked),
         neighbours=rows(lists, length, np.int32),
         distances=rows(lists, length, np.float64),
-        lengths=np.zeros(lists, np.int32),
+        standing=np.zeros(lists, STANDING),
         radii=np.zeros(lists),
-        gates=np.zeros(lists + WIDTH, np.float32),
-        oldest=np.zeros(lists, np.int32),
-        k_distances=np.zeros(lists),
-        changed=np.ones(lists, np.uint8),
+        gates=np.zeros((capacity + WIDTH) * formula.linked, np.float32),
+        changed=np.ones(lists if formula.notes else 0, np.uint8),
         distinct=np.zeros((capacity, 3), np.int32),
         unsettled=np.empty(16 * k, np.int32),
+        scans=np.empty((0, 0), np.float32),
         reached=np.array([-1]),
     )
     graph = graph._replace(look_around=address_of(look_around, graph, 0, 0))

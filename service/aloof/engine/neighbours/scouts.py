@@ -1,0 +1,96 @@
+"""Decides which points of a batch are searched for ahead, and shares those searches among the cores."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from aloof.engine.foresight import FINISHED, PIECE, PLACE_BITS, SCOUT, UNAIDED, WASTE, Foresight, foresee
+from aloof.engine.graph import Graph
+from aloof.engine.index import CACHED_CELLS, SEARCHES, SHARED, TREES, VISITS
+from aloof.engine.lists import STEP, rows
+from aloof.engine.pins import Pin
+from aloof.engine.sieve import Scratch
+from aloof.engine.threads import CORES, helped_by
+from aloof.engine.window import HEAD, TAIL
+
+MOST_POINTS = 2**PLACE_BITS
+LEAST_WORK = 2**21
+"""In coordinates that plain scans would read. Less does not pay for setting out."""
+LONGEST_REST = 32
+"""Each time in a row that searches are mostly wasted, more points go without: up to so many times as many."""
+NOTHING = Foresight.sized(0, STEP, False)
+_TRIAL = 256
+
+
+def _members(graph: Graph) -> int:
+    return int(graph.marks.item(TAIL) - graph.marks.item(HEAD))
+
+
+def _cells(graph: Graph) -> int:
+    return _members(graph) * len(graph.space.rough)
+
+
+def _list_length(graph: Graph) -> int:
+    """With some to spare for the members that expire before the point's turn."""
+    return graph.neighbours.shape[1] if graph.linked else -(-(graph.k + max(4, graph.k // 8)) // STEP) * STEP
+
+
+class Scouts:
+    def __init__(self) -> None:
+        self._scratches: list[Scratch] = []
+        self._resting = self._setbacks = self._points = self._wasted = 0
+
+    def next_turn(self, graph: Graph, points: int, steady: Callable[[], int]) -> tuple[int, Foresight]:
+        """How many of the points to score next, with or without foresight. Only the `steady` ones can have it."""
+        own, most = graph.space.own, min(points, _members(graph) // 8 + 1, MOST_POINTS)
+        least = max(4, LEAST_WORK // (_cells(graph) + 1))
+        if most < least or own.exact or own.scan or own.embed or _members(graph) <= 2 * _list_length(graph):
+            return points, NOTHING
+        if self._resting:
+            points = min(points, self._resting)
+            self._resting -= points
+            return points, NOTHING
+        if (most := min(most, steady())) < least:
+            return min(points, most if most > 0 else least), NOTHING
+        return most, Foresight.sized(most, _list_length(graph), graph.linked)
+
+    def alongside(self, graph: Graph, ahead: Foresight, score: Callable[[], int]) -> int:
+        """Search for the points that are lined up while they are scored."""
+        marks, scouts = graph.tree.marks, self._sent_from(graph)
+        visits, own = marks[VISITS], Pin(scouts[0])
+        ahead.order.sort()
+        ahead.marks[SCOUT], marks[SHARED] = own.address, 1
+        with helped_by(partial(foresee, scout, ahead) for scout in scouts[1:]):
+            done = score()
+        marks[VISITS] += sum(scout.tree.marks[VISITS] - visits for scout in scouts)
+        marks[SEARCHES] += ahead.marks[FINISHED]
+        marks[SHARED] = 0
+        # In a window that the cache holds, the only gain is that another core does the work.
+        self._review(len(ahead.order), ahead.marks[WASTE] + ahead.marks[UNAIDED] * (_cells(graph) <= CACHED_CELLS))
+        return done
+
+    def _review(self, points: int, wasted: int) -> None:
+        self._points, self._wasted = self._points + points, self._wasted + wasted
+        if self._points >= _TRIAL:
+            self._setbacks = min(2 * self._setbacks + 1, 2 * LONGEST_REST) if self._wasted > 0.6 * self._points else 0
+            self._resting, self._points, self._wasted = self._setbacks // 2 * self._points, 0, 0
+
+    def _sent_from(self, graph: Graph) -> list[Graph]:
+        (axes, stride), length, marks = graph.space.rough.shape, _list_length(graph), graph.marks.copy()
+        if not self._scratches or len(self._scratches[0].picked) != len(graph.scratch.picked):
+            self._scratches = [Scratch.sized(len(graph.space.points), axes, length) for _ in range(CORES)]
+        together = PIECE if not graph.tree.marks[TREES] and _cells(graph) > CACHED_CELLS else 0
+        return [
+            graph._replace(
+                linked=False,
+                marks=marks,
+                scratch=scratch,
+                neighbours=rows(1, length, np.int32),
+                distances=rows(1, length, np.float64),
+                tree=graph.tree._replace(marks=graph.tree.marks.copy()),
+                scans=np.empty((together, stride + axes), np.float32),
+                reached=rows(1, 1, np.int64)[0],
+            )
+            for scratch in self._scratches
+        ]
