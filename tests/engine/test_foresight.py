@@ -9,7 +9,7 @@ import pytest
 from aloof.engine import foresight
 from aloof.engine.neighbours import scouts
 from tests.support.engine import Stream
-from tests.support.large_windows import KINDS, assert_same, clustered, run, run_plainly
+from tests.support.large_windows import KINDS, assert_same, clustered, graph_of, run, run_plainly
 
 
 @pytest.fixture
@@ -102,3 +102,22 @@ def test_a_forked_process_does_not_wait_for_its_parents_threads(turns):
     assert turns
     with multiprocessing.get_context("fork").Pool(1) as child:
         np.testing.assert_array_equal(child.apply_async(scores_of, [0]).get(60), expected)
+
+
+@pytest.mark.parametrize("features", [4, 130])
+def test_a_batch_after_a_restart_has_all_lists_made_and_a_single_point_does_not(turns, features):
+    points = clustered(np.random.default_rng(4), features)
+    unbroken, restarted = (Stream.textbook({"name": "lof", "k": 5}, 1500) for _ in range(2))
+    expected = unbroken.ingest(points[:2100])[2000:]
+    restarted.ingest(points[:2000])
+    restarted.restart()
+
+    def without_a_list():
+        graph = graph_of(restarted)
+        return np.count_nonzero(graph.standing["length"][slice(*graph.marks[:2])] == 0)
+
+    found = [restarted.ingest(points[2000:2001])]
+    assert without_a_list() > 1400
+    found.append(restarted.ingest(points[2001:2100]))
+    assert without_a_list() == 0
+    np.testing.assert_array_equal(np.concatenate(found), expected)

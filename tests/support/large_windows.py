@@ -66,7 +66,7 @@ def run_plainly(monkeypatch, detector, points, **settings):
     """With no index, and with each point searched for at its turn."""
     with monkeypatch.context() as patch:
         patch.setattr(index, "WIDEST", 0)
-        patch.setattr(scouts, "MOST_POINTS", 0)
+        patch.setattr(scouts, "LEAST_WORK", 2**62)
         found, was_used = run(detector, points, **settings)
     assert not was_used
     return found

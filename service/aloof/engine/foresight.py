@@ -84,7 +84,7 @@ def _search_piece(scout: Graph, ahead: Foresight) -> bool:
         return False
     piece = ahead.order[first : first + PIECE]
     if len(scout.scans):  # With no tree, the points are in order of arrival.
-        scan_together(scout.space, tail + 1 + first, head, tail, scout.scans[: len(piece)])
+        scan_together(scout.space, tail + 1 + first, tail + 1 + first + len(piece), head, tail, scout.scans)
     for key in piece:
         point = key & (1 << PLACE_BITS) - 1
         if ahead.stops[point] == PENDING:

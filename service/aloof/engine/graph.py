@@ -61,7 +61,7 @@ class Graph(NamedTuple):
     tree: Index
     widened: Widened
     scans: Floats32
-    """If it has rows, they hold in turn the rough distances from the slots beyond the probe."""
+    """If it has rows, `scan_together` has left in them the rough distances from the slot that is searched for."""
     reached: Ints
     """One number: how many members the probe's search left measured in the scratch, or -1 once those are stale."""
     look_around: int = 0
@@ -150,7 +150,7 @@ def look_around(graph: Graph, slot: int, for_list: int) -> float:
         space, scratch, slot, (head, plain, tail), gates[: 0 if for_list and slot < tail else len(gates)], taken
     )
     if len(graph.scans):
-        field = Field(head, plain, tail, gates, graph.scans[(slot - tail - 1) % len(graph.scans)], tail + WIDTH, 0)
+        field = Field(head, plain, tail, field.gates, graph.scans[slot % len(graph.scans)], tail + WIDTH, taken)
     elif plain == head and scan_alone(space, scratch.query, head, tail, scratch.scan):
         field = Field(head, plain, tail, field.gates, scratch.scan, tail + WIDTH, taken)
     slots, distances = graph.neighbours[row][: graph.neighbours.shape[1] * for_list], graph.distances[row]

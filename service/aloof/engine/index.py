@@ -24,6 +24,8 @@ WIDEST = 128
 CACHED_CELLS = 2**17
 """A scan of more waits for memory."""
 LEVELS = 5
+TRIAL = 64
+"""The searches by which a tree is judged."""
 
 # The places in `Index.marks`.
 FIRST, SPLIT, END = (
@@ -42,7 +44,6 @@ LEAF = 0  # The number of its first.
 TOP = 1  # The root's level. The groups of level 0 hold leaves.
 STARTS = 2  # And on: the number of each level's first group.
 
-_TRIAL = 64
 _LATER_SHARE = 7
 _NUMBER_BITS = 2**29 - 1  # What a float64 has to spare when it holds a float32.
 _NOBODY = -(2**30)
@@ -91,7 +92,7 @@ def _price(members: int, axes: int) -> int:
 def _drop_if_useless(marks: Ints, members: int, axes: int) -> None:
     """Without a tree, a large window is scanned for several points at once, which is cheaper for each."""
     most = (0.6 if members * axes < CACHED_CELLS else 0.35) * marks[SEARCHES] * (marks[END] - marks[FIRST])
-    if marks[TREES] and marks[SEARCHES] >= _TRIAL and marks[VISITS] * WIDTH > most:
+    if marks[TREES] and marks[SEARCHES] >= TRIAL and marks[VISITS] * WIDTH > most:
         marks[TREES], marks[DEBT] = 0, -max(64 * _price(members, axes), 16 * marks[SEARCHES] * members)
 
 

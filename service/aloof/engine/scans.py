@@ -3,23 +3,39 @@
 from aloof.engine.distances import CHEBYSHEV, Space, rough_block
 from aloof.engine.index import CACHED_CELLS
 from aloof.engine.jit import inlined
-from aloof.engine.lanes import WIDTH, each, greater, load, plus, store
+from aloof.engine.lanes import WIDTH, each, greater, load, plus, prefetch, store
 from aloof.model.arrays import Floats32
 
 ROWS = 8
 """A CPU follows only a few rows through memory at a time."""
+SHARED_ROWS = 32
+"""A block of so many stays in the nearest cache."""
 
 
 @inlined
-def scan_together(space: Space, first: int, head: int, tail: int, out: Floats32) -> None:
-    """For a slot a row, from `first` on, in one pass over memory. Each row has room at its end for the point."""
+def _add_rows(space: Space, query: Floats32, axis: int, rows: int, start: int, out: Floats32) -> None:
     stride = space.rough.shape[1]
-    for point in range(len(out)):
-        for axis in range(len(space.rough)):
-            out[point, stride + axis] = space.rough[axis, first + point]
-    for start in range(head, tail, WIDTH):
-        for point in range(len(out)):
-            store(out[point], start, rough_block(space.norm, space.rough, start, stride, out[point][stride:]))
+    part = rough_block(space.norm, space.rough, axis * stride + start, stride, query[axis : axis + rows])
+    total = load(out, start) if axis else each(0.0)
+    store(out, start, greater(total, part) if space.norm == CHEBYSHEV else plus(total, part))
+
+
+@inlined
+def scan_together(space: Space, first: int, stop: int, head: int, tail: int, out: Floats32) -> None:
+    """For these slots, in one pass over memory. Slots take the rows in turn, which end in room for the point."""
+    axes, stride = space.rough.shape
+    for slot in range(first, stop):
+        for axis in range(axes):
+            out[slot % len(out), stride + axis] = space.rough[axis, slot]
+    for axis in range(0, axes, SHARED_ROWS):
+        for start in range(head, tail, WIDTH):
+            row = first % len(out)
+            for turn in range(stop - first):
+                for coming in range(axis + 2 * turn, axis + 2 * turn + 2):
+                    prefetch(space.rough, coming * stride + start + 2 * WIDTH)
+                    prefetch(space.rough, coming * stride + start + 2 * WIDTH + WIDTH // 2)
+                _add_rows(space, out[row][stride:], axis, SHARED_ROWS, start, out[row])
+                row = row + 1 if row + 1 < len(out) else 0
 
 
 @inlined
@@ -27,10 +43,7 @@ def scan_alone(space: Space, query: Floats32, head: int, tail: int, out: Floats3
     """For one point, a few axes in each pass. False, with nothing done, if block by block is as quick."""
     if len(query) <= 4 * ROWS or (tail - head) * len(query) <= CACHED_CELLS:
         return False
-    stride = space.rough.shape[1]
     for axis in range(0, len(query), ROWS):
         for start in range(head, tail, WIDTH):
-            part = rough_block(space.norm, space.rough, axis * stride + start, stride, query[axis : axis + ROWS])
-            total = load(out, start) if axis else each(0.0)
-            store(out, start, greater(total, part) if space.norm == CHEBYSHEV else plus(total, part))
+            _add_rows(space, query, axis, ROWS, start, out)
     return True

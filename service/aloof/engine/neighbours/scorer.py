@@ -62,7 +62,7 @@ class NeighbourScorer:
         if fixed:
             self._threshold.level[0] = fixed
         self._scratch = np.empty(max(window.capacity, REMEMBERED))
-        self._scouts = Scouts()
+        self._scouts, self._without_lists = Scouts(), len(window)
         self._score: Any = as_argument(formula.score, self._graph, self._aids, 0)
         kernels.rebuild(window.members, self._graph, self._aids, self._scaling, self._scratch, -1)
         if state is None and not fixed and self._can_rank:
@@ -104,18 +104,30 @@ class NeighbourScorer:
     def run(self, points: Points, findings: Findings, start: int) -> int:
         members, graph, aids = self._window.members, self._graph, self._aids
         scoring = members, graph, aids, self._score, self._rules, self._scaling, self._threshold, self._scratch
+        if self._without_lists > 0:
+            self._refill_for(len(points.times) - start)
         while left := len(points.times) - start:
             turn, ahead = left, NOTHING
             if left > 1 and not self._rules.sample:
                 turn, ahead = self._scouts.next_turn(graph, left, partial(self._steady, points))
             score = partial(kernels.run, *scoring, points, findings, ahead, start, start + turn)
-            if ahead is not NOTHING:
+            if ahead is NOTHING:
+                self._scouts.rested_for((done := score()) - start)
+            else:
                 kernels.line_up(members, graph, aids, self._scaling, points.values[start:], ahead)
-            done = score() if ahead is NOTHING else self._scouts.alongside(graph, ahead, score)
+                done = self._scouts.alongside(graph, ahead, score)
             if done < start + turn:
                 return done
             start = done
         return start
+
+    def _refill_for(self, points: int) -> None:
+        """A point needs up to k squared lists, and making all at once takes a quarter of the time for each."""
+        needed = points * self._graph.k**2
+        if 4 * needed >= self._without_lists and points > 1:
+            self._scouts.refill(self._graph)
+            needed = self._without_lists
+        self._without_lists -= needed
 
     def _steady(self, points: Points) -> int:
         """How many points fit beyond the probe, and are likely to come before the scale next changes."""
@@ -130,6 +142,7 @@ class NeighbourScorer:
         if not self._can_rank:
             return Ranks.undefined(len(self._window))
         kernels.rebuild(self._window.members, self._graph, self._aids, scaling, self._scratch, span.start)
+        self._scouts.refill(self._graph)
         return self._score_members(np.arange(span.start, span.stop), calibrate=False)
 
     def slide(self, head: int, tail: int) -> None:

@@ -1,4 +1,4 @@
-"""Decides which points of a batch are searched for ahead, and shares those searches among the cores."""
+"""Decides which searches are made before they are needed, and shares them among the cores."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,8 +10,10 @@ from aloof.engine.graph import Graph
 from aloof.engine.index import CACHED_CELLS, SEARCHES, SHARED, TREES, VISITS
 from aloof.engine.lists import STEP, rows
 from aloof.engine.pins import Pin
+from aloof.engine.refill import plant, refill
 from aloof.engine.sieve import Scratch
 from aloof.engine.threads import CORES, helped_by
+from aloof.engine.widened import Widened
 from aloof.engine.window import HEAD, TAIL
 
 MOST_POINTS = 2**PLACE_BITS
@@ -36,6 +38,12 @@ def _list_length(graph: Graph) -> int:
     return graph.neighbours.shape[1] if graph.linked else -(-(graph.k + max(4, graph.k // 8)) // STEP) * STEP
 
 
+def _suits_scouts(graph: Graph) -> bool:
+    """A metric's own kernels may keep state."""
+    own = graph.space.own
+    return not (own.exact or own.scan or own.embed) and _members(graph) > 2 * _list_length(graph)
+
+
 class Scouts:
     def __init__(self) -> None:
         self._scratches: list[Scratch] = []
@@ -43,21 +51,23 @@ class Scouts:
 
     def next_turn(self, graph: Graph, points: int, steady: Callable[[], int]) -> tuple[int, Foresight]:
         """How many of the points to score next, with or without foresight. Only the `steady` ones can have it."""
-        own, most = graph.space.own, min(points, _members(graph) // 8 + 1, MOST_POINTS)
+        most = min(points, _members(graph) // 8 + 1, MOST_POINTS)
         least = max(4, LEAST_WORK // (_cells(graph) + 1))
-        if most < least or own.exact or own.scan or own.embed or _members(graph) <= 2 * _list_length(graph):
+        if most < least or not _suits_scouts(graph):
             return points, NOTHING
-        if self._resting:
-            points = min(points, self._resting)
-            self._resting -= points
-            return points, NOTHING
+        if self._resting > 0:
+            return min(points, self._resting), NOTHING
         if (most := min(most, steady())) < least:
             return min(points, most if most > 0 else least), NOTHING
         return most, Foresight.sized(most, _list_length(graph), graph.linked)
 
     def alongside(self, graph: Graph, ahead: Foresight, score: Callable[[], int]) -> int:
         """Search for the points that are lined up while they are scored."""
-        marks, scouts = graph.tree.marks, self._sent_from(graph)
+        marks, length = graph.tree.marks, _list_length(graph)
+        scouts = [
+            scout._replace(linked=False, neighbours=rows(1, length, np.int32), distances=rows(1, length, np.float64))
+            for scout in self._sent_from(graph)
+        ]
         visits, own = marks[VISITS], Pin(scouts[0])
         ahead.order.sort()
         ahead.marks[SCOUT], marks[SHARED] = own.address, 1
@@ -70,24 +80,36 @@ class Scouts:
         self._review(len(ahead.order), ahead.marks[WASTE] + ahead.marks[UNAIDED] * (_cells(graph) <= CACHED_CELLS))
         return done
 
+    def rested_for(self, points: int) -> None:
+        self._resting -= points
+
     def _review(self, points: int, wasted: int) -> None:
         self._points, self._wasted = self._points + points, self._wasted + wasted
         if self._points >= _TRIAL:
             self._setbacks = min(2 * self._setbacks + 1, 2 * LONGEST_REST) if self._wasted > 0.6 * self._points else 0
             self._resting, self._points, self._wasted = self._setbacks // 2 * self._points, 0, 0
 
+    def refill(self, graph: Graph) -> None:
+        if not (graph.linked and _suits_scouts(graph)) or _members(graph) * _cells(graph) < 4 * LEAST_WORK:
+            return
+        plant(graph)
+        graph.tree.marks[SHARED], taken = 1, np.zeros(1, np.int64)
+        own, *others = (scout._replace(widened=Widened.sized(0, 0)) for scout in self._sent_from(graph))
+        with helped_by(partial(refill, scout, taken) for scout in others):
+            refill(own, taken)
+        graph.tree.marks[SHARED] = 0
+        plant(graph)
+
     def _sent_from(self, graph: Graph) -> list[Graph]:
-        (axes, stride), length, marks = graph.space.rough.shape, _list_length(graph), graph.marks.copy()
+        """One a core: the graph as it now stands, with a scratch of its own."""
+        (axes, stride), marks = graph.space.rough.shape, graph.marks.copy()
         if not self._scratches or len(self._scratches[0].picked) != len(graph.scratch.picked):
-            self._scratches = [Scratch.sized(len(graph.space.points), axes, length) for _ in range(CORES)]
+            self._scratches = [Scratch.sized(len(graph.space.points), axes, _list_length(graph)) for _ in range(CORES)]
         together = PIECE if not graph.tree.marks[TREES] and _cells(graph) > CACHED_CELLS else 0
         return [
             graph._replace(
-                linked=False,
                 marks=marks,
                 scratch=scratch,
-                neighbours=rows(1, length, np.int32),
-                distances=rows(1, length, np.float64),
                 tree=graph.tree._replace(marks=graph.tree.marks.copy()),
                 scans=np.empty((together, stride + axes), np.float32),
                 reached=rows(1, 1, np.int64)[0],
