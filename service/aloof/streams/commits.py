@@ -33,8 +33,9 @@ class Commits:
     @property
     def unwritten(self) -> Unwritten | None:
         """Blobs that are still to be made from the state, which has to stand still until then."""
-        checkpoint = self.waiting[-1].outcome.checkpoint if self.waiting else None
-        blobs = checkpoint and checkpoint.put
+        if not (self.waiting and (checkpoint := self.waiting[-1].outcome.checkpoint)):
+            return None
+        blobs = checkpoint.put
         return blobs if isinstance(blobs, Unwritten) and not blobs.is_detached else None
 
     def can_be_shared(self, is_owed: bool) -> bool:

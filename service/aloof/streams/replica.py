@@ -191,7 +191,9 @@ class Replica:
     async def _absorb(self, state: StreamState, tail: Tail, content: LogEntry | None = None) -> None:
         """`content` is that of the tail's only entry, if it is at hand."""
         commits = self.commits
-        entries = deque(entry for entry in tail.entries if entry.cursor.position > state.cursor.position)
+        entries = deque(
+            [entry for entry in tail.entries if entry.cursor.position > state.cursor.position]
+        )  # Past a bet.
 
         def apply() -> None:
             while entries and (is_overtaken or not commits.unwritten):
