@@ -60,7 +60,7 @@ TRIALS = [
     Trial("Remote write 2.0", remote_write_2, 1000, 1),
     Trial("OTLP", otlp, 1000, 1),
     Trial("Influx lines", influx, 1000, 1),
-    Trial("Remote write 1.0", remote_write_1, 100, 1 / 16),
+    Trial("Remote write 1.0", remote_write_1, 100, 0.08),
 ]
 
 

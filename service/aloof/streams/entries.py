@@ -183,3 +183,5 @@ class Manifest(Struct, frozen=True):
     first_incident: int
     joins: list[tuple[Labels, Gathering]]
     revision: str
+    is_in_step: bool
+    """See `Shelf`."""

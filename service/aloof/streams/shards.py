@@ -58,14 +58,16 @@ def is_shard(log: str) -> bool:
     return "/" in log
 
 
-def place_of(shard: str) -> tuple[int, int]:
+def place_of(log: str) -> tuple[int, int]:
     """Which shard it is, and of how many."""
-    _, at, shards = shard.split("/")
+    if not is_shard(log):
+        return 0, 1
+    _, at, shards = log.split("/")
     return int(at), int(shards)
 
 
 def belongs_in(log: str, labels: Labels) -> bool:
-    at, shards = place_of(log) if is_shard(log) else (0, 1)
+    at, shards = place_of(log)
     return shard_of(labels, shards) == at
 
 

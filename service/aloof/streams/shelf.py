@@ -24,8 +24,8 @@ CHUNK_COST = 8
 """In window members. Each checkpoint adds a chunk of history, so small windows would otherwise pile up thousands."""
 BATCHED = 32_768
 """So many points that came in batches are replayed in a moment, so a small window can wait for them."""
-SCRAPES = 128
-"""The most points that each entity of a fleet gets between checkpoints. Their history waits in memory until then."""
+LONGEST_LOG, SCRAPES = 1_000_000, 100
+"""The most points between checkpoints: of a stream or, if that is more, of each entity. History waits in memory."""
 FETCHED = 256
 """Entities that are read at a time, so that their blobs add little to the memory that they take."""
 FETCHED_BYTES = 4 * 2**20
@@ -69,7 +69,11 @@ class Unwritten(Mapping[str, bytes]):
 class Shelf:
     """Only an entity that the last checkpoint is level with can rest. Whether it does changes no outcome."""
 
-    def __init__(self, config: Config, blobs: Sequence[tuple[Labels, str]], fetch: Fetch) -> None:
+    def __init__(
+        self, config: Config, blobs: Sequence[tuple[Labels, str]], fetch: Fetch, shard: int, is_in_step: bool
+    ) -> None:
+        self._shard, self.is_in_step = shard, is_in_step
+        """Whether the last checkpoint came at the end of the longest wait."""
         self.pipeline = Pipeline(config, self._recall)
         self._resting = 0
         self.journals: dict[Labels, Journal] = {}
@@ -153,12 +157,18 @@ class Shelf:
         That also bounds the log, the history held in memory, and the replay after a restart, over all shards.
         """
         entities, changed = self.pipeline.entities, self.changed
-        points, most = self.points + points, max(1_000_000 // self.pipeline.config.shards, SCRAPES * len(changed))
+        points, most = self.points + points, self._longest_wait()
         if points < min(self._cost // 2, most):
             return False
         cost = self._cost + sum(_weight(entities[it].members) for it in senders if it not in changed and it in entities)
         batched = min(4 * cost, BATCHED) if self.points > 16 * self.entries else 0
         return points >= min(max(1024, cost // 2, batched), most)
+
+    def _longest_wait(self) -> int:
+        """In points. Shards start out of phase, so that they never all hold their most history, or write, at once."""
+        shards = self.pipeline.config.shards
+        whole = max(LONGEST_LOG // shards, SCRAPES * len(self.changed))
+        return whole if self.is_in_step else whole * (self._shard + 1) // shards
 
     def remove(self, labels: Labels) -> None:
         self.by_key.pop(key_of(labels), None)
@@ -178,6 +188,7 @@ class Shelf:
             drop += [*expired, self.blobs[labels]] if labels in self.blobs else []
             self.blobs[labels] = put.add(partial(_stored, entity, stretches, journal))
             self._stretches[labels] = stretches
+        self.is_in_step = self.points >= self._longest_wait()
         self.changed, self._orphans, self._cost, self.points, self.entries = {}, [], 0, 0, 0
         return put, drop
 

@@ -29,7 +29,7 @@ from aloof.streams.joins import Joins
 from aloof.streams.ledger import Ledger
 from aloof.streams.misspelling import Makeup
 from aloof.streams.schema import Schema
-from aloof.streams.shards import Layout, is_shard, stream_of
+from aloof.streams.shards import Layout, is_shard, place_of, stream_of
 from aloof.streams.shelf import Fetch, Shelf
 from aloof.streams.silences import Deadlines
 
@@ -53,7 +53,8 @@ class StreamState:
         self.pace = math.inf
         """The seconds that a point of the last batch took to score."""
         config = Config.stored(manifest.config if manifest else {})
-        self.shelf = Shelf(config, manifest.entities if manifest else (), fetch)
+        blobs, is_in_step = (manifest.entities, manifest.is_in_step) if manifest else ([], False)
+        self.shelf = Shelf(config, blobs, fetch, place_of(log)[0], is_in_step)
         self.pipeline, self.journals = self.shelf.pipeline, self.shelf.journals
         self.settings = config.model_dump()
         self.ledger = Ledger(manifest.resolved, manifest.last_began) if manifest else Ledger((), None)
@@ -156,7 +157,14 @@ class StreamState:
         kept = self.pipeline.mutes, list(self.ledger.resolved), self.ledger.last_began
         entities, first = list(self.shelf.blobs.items()), self.pipeline.first_incident
         manifest = Manifest(
-            self.settings, self.pipeline.fields, entities, *kept, first, self.joins.state(), self.revision
+            self.settings,
+            self.pipeline.fields,
+            entities,
+            *kept,
+            first,
+            self.joins.state(),
+            self.revision,
+            self.shelf.is_in_step,
         )
         return Checkpoint(pack(manifest), blobs, drop)
 
