@@ -1,6 +1,8 @@
 """Points that are searched for ahead, in any number of threads, get the verdicts of one at a time."""
 
 import multiprocessing
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -121,3 +123,22 @@ def test_a_batch_after_a_restart_has_all_lists_made_and_a_single_point_does_not(
     found.append(restarted.ingest(points[2001:2100]))
     assert without_a_list() == 0
     np.testing.assert_array_equal(np.concatenate(found), expected)
+
+
+def test_a_start_loads_all_that_a_large_batch_needs():
+    program = """
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+from aloof.engine.warm_up import load_kernels
+from tests.support.engine import Stream
+
+load_kernels()
+compile = Dispatcher.compile
+Dispatcher.compile = lambda kernel, kinds: compile(kernel, kinds) if kernel.signatures else print(kernel)
+stream = Stream.textbook({"name": "lof"}, 8192)
+stream.ingest(np.random.default_rng(0).random((12_000, 8)))
+print(len(stream.ranking().scores))
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False).stdout == "8192\n"
+    )

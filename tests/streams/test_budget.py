@@ -43,7 +43,7 @@ def test_the_estimate_is_near_what_a_full_window_takes(settings, features):
             pipeline.ingest(Batch(10**12, times, names, part, [()], np.zeros(len(part), np.int32), {}, {}))
         return pipeline
 
-    filled(200)  # Loads the kernels.
+    filled(5000)  # Loads the kernels.
     tracemalloc.start()
     pipeline = filled(5000)
     taken, _ = tracemalloc.get_traced_memory()

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from aloof.engine.distances import plain_distance, reach, rough_block
+from aloof.engine.distances import call, plain_distance, reach, rough_block
 from aloof.engine.graph import Graph, add_reached, search, set_list
-from aloof.engine.jit import direct, inlined, inner, kernel
+from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.lanes import WIDTH, at_most, each, greater, load, peek, prefetch, take
 from aloof.engine.lists import drop_expired, prefetch_row, rows
 from aloof.engine.pins import pinned_at
@@ -33,9 +33,9 @@ PENDING, ABSENT = -1, -2
 
 # The places in `Foresight.marks`. Those that several threads change have a cache line to themselves.
 UNTIL = 0  # The tail, when the points were lined up.
-SCOUT = 1  # The address of the scoring thread's own.
-WASTE = 2  # The searches that saved nothing.
-UNAIDED = 3  # Those that the scoring thread made itself.
+SCOUT, FORESEE = 1, 2  # The addresses of the scoring thread's own scout, and of that kernel.
+WASTE = 3  # The searches that saved nothing.
+UNAIDED = 4  # Those that the scoring thread made itself.
 TAKEN, FINISHED, POOLED = 16, 17, 18
 
 
@@ -76,30 +76,24 @@ def _keep(scout: Graph, ahead: Foresight, point: int) -> int:
     return int(start + inside)
 
 
-@inner
-def _search_piece(scout: Graph, ahead: Foresight) -> bool:
-    """False if none is left."""
-    head, tail, first = scout.marks[HEAD], scout.marks[TAIL], take(ahead.marks, TAKEN, PIECE)
-    if first >= len(ahead.order):
-        return False
-    piece = ahead.order[first : first + PIECE]
-    if len(scout.scans):  # With no tree, the points are in order of arrival.
-        scan_together(scout.space, tail + 1 + first, tail + 1 + first + len(piece), head, tail, scout.scans)
-    for key in piece:
-        point = key & (1 << PLACE_BITS) - 1
-        if ahead.stops[point] == PENDING:
-            search(scout, tail + 1 + point)
-            take(ahead.stops, point, _keep(scout, ahead, point) - PENDING)
-    take(ahead.marks, FINISHED, len(piece))
-    return True
-
-
-@direct
-@kernel
-def foresee(scout: Graph, ahead: Foresight) -> None:
-    """A scout is the graph as it stood, with a scratch and one list of its own, and is not linked."""
-    while _search_piece(scout, ahead):
-        pass
+@formula
+def foresee(scout: Graph, ahead: Foresight, pieces: int) -> float:
+    """Search up to so many pieces, and count them. The scout is not linked, and has one list of its own."""
+    head, tail = scout.marks[HEAD], scout.marks[TAIL]
+    for done in range(pieces):
+        first = take(ahead.marks, TAKEN, PIECE)
+        if first >= len(ahead.order):
+            return float(done)
+        piece = ahead.order[first : first + PIECE]
+        if len(scout.scans):  # With no tree, the points are in order of arrival.
+            scan_together(scout.space, tail + 1 + first, tail + 1 + first + len(piece), head, tail, scout.scans)
+        for key in piece:
+            point = key & (1 << PLACE_BITS) - 1
+            if ahead.stops[point] == PENDING:
+                search(scout, tail + 1 + point)
+                take(ahead.stops, point, _keep(scout, ahead, point) - PENDING)
+        take(ahead.marks, FINISHED, len(piece))
+    return float(pieces)
 
 
 @inlined
@@ -150,7 +144,7 @@ def _add_widened(graph: Graph) -> None:
 def recall(graph: Graph, ahead: Foresight, point: int) -> bool:
     """Leave all as a search from the probe would, which is that point. False if it has to be searched for."""
     while is_complete(graph.widened) and peek(ahead.stops, point) == PENDING:
-        if not _search_piece(pinned_at(ahead.marks[SCOUT], graph), ahead):
+        if not call(ahead.marks[FORESEE], (pinned_at(ahead.marks[SCOUT], graph), ahead, np.int64(1))):
             return False  # Searching again is as quick as waiting, and never much slower.
         ahead.marks[UNAIDED] += PIECE
     ahead.marks[WASTE] += 1

@@ -15,6 +15,7 @@ from aloof.model.batch import Batch
 from aloof.model.times import DAY, MINUTE
 
 _ROWS = 128
+_SCOUTED_ROWS = 3000
 _CONFIGS: list[dict[str, Any]] = [
     {},
     {"kind": "records"},
@@ -47,6 +48,7 @@ def load_kernels(on_compiling: Callable[[], None] = lambda: None) -> None:
     with announcing_compilation(on_compiling):
         for config in _CONFIGS:
             _exercise(config, ("x_total",))
+        _exercise({"kind": "records", "detector": {"name": "lof", "k": 2}}, tuple("abcdefgh"), _SCOUTED_ROWS)
         _open_and_end_incidents()
         fleet, hosts = Pipeline(Config.read({})), [(("host", str(at)),) for at in range(_ROWS)]
         for _ in range(2):
@@ -67,14 +69,14 @@ def load_catalogue() -> None:
     _exercise({"features": {"project": {}, "shingle": 2}}, ("x", "y"))
 
 
-def _batch(features: tuple[str, ...]) -> Batch:
-    values = np.random.default_rng(0).random((_ROWS, len(features))).cumsum(axis=0)
-    return Batch(0, np.arange(_ROWS), features, values, [()], np.zeros(_ROWS, np.int32), {}, {})
+def _batch(features: tuple[str, ...], rows: int = _ROWS) -> Batch:
+    values = np.random.default_rng(0).random((rows, len(features))).cumsum(axis=0)
+    return Batch(0, np.arange(rows), features, values, [()], np.zeros(rows, np.int32), {}, {})
 
 
-def _exercise(config: dict[str, Any], features: tuple[str, ...]) -> None:
+def _exercise(config: dict[str, Any], features: tuple[str, ...], rows: int = _ROWS) -> None:
     pipeline = Pipeline(Config.read(config))
-    pipeline.ingest(_batch(features))
+    pipeline.ingest(_batch(features, rows))
     pipeline.awake([()])[0].rank()
 
 

@@ -16,7 +16,7 @@ from aloof.engine.metrics.plugins import plugin_named
 from aloof.engine.metrics.spaces import plain_space, scaling_for, space_for, tally_for
 from aloof.engine.neighbours import kernels
 from aloof.engine.neighbours.formula import Aids, Formula
-from aloof.engine.neighbours.scouts import MOST_POINTS, NOTHING, Scouts
+from aloof.engine.neighbours.scouts import MOST_POINTS, NOTHING, Scouts, list_length, refill_lists
 from aloof.engine.neighbours.subspace import Turning
 from aloof.engine.projection import STEADY, random_matrix
 from aloof.engine.scaling import Scaling
@@ -125,7 +125,7 @@ class NeighbourScorer:
         """A point needs up to k squared lists, and making all at once takes a quarter of the time for each."""
         needed = points * self._graph.k**2
         if 4 * needed >= self._without_lists and points > 1:
-            self._scouts.refill(self._graph)
+            refill_lists(self._graph)
             needed = self._without_lists
         self._without_lists -= needed
 
@@ -142,7 +142,7 @@ class NeighbourScorer:
         if not self._can_rank:
             return Ranks.undefined(len(self._window))
         kernels.rebuild(self._window.members, self._graph, self._aids, scaling, self._scratch, span.start)
-        self._scouts.refill(self._graph)
+        refill_lists(self._graph)
         return self._score_members(np.arange(span.start, span.stop), calibrate=False)
 
     def slide(self, head: int, tail: int) -> None:
@@ -171,7 +171,7 @@ class NeighbourScorer:
         graph.tree.slide(head)
         graph.reached[0] = -1
         if len(graph.scratch.picked) != 2 * capacity + 1:
-            graph = graph._replace(**_for_searching(space, capacity, graph.neighbours.shape[1], graph.linked))
+            graph = graph._replace(**_for_searching(space, capacity, graph.k, graph.linked))
             self._scratch = np.empty(max(capacity, REMEMBERED))
         self._graph, self._aids = graph, aids
 
@@ -181,10 +181,10 @@ def threshold_for(formula: Formula, space: Space, features: int, fixed: float | 
     return Threshold.untrained(fixed, floor)._replace(trims=not space.own.table[BY_EQUALITY].any())
 
 
-def _for_searching(space: Space, capacity: int, wanted: int, is_linked: bool) -> dict[str, Any]:
+def _for_searching(space: Space, capacity: int, k: int, is_linked: bool) -> dict[str, Any]:
     axes = 0 if space.own.scan else len(space.rough)
     return {
-        "scratch": Scratch.sized(capacity, axes, wanted),
+        "scratch": Scratch.sized(capacity, axes, list_length(k, is_linked)),
         "tree": Index.sized(capacity, axes),
         "widened": Widened.sized(min(capacity // 16, MOST_POINTS) * is_linked, axes),
     }
@@ -202,7 +202,7 @@ def _empty(formula: Formula, space: Space, window: Window, scaling: Scaling) -> 
         linked=formula.linked,
         marks=window.members.marks,
         space=space,
-        **_for_searching(space, capacity, length, formula.linked),
+        **_for_searching(space, capacity, k, formula.linked),
         neighbours=rows(lists, length, np.int32),
         distances=rows(lists, length, np.float64),
         standing=np.zeros(lists, STANDING),

@@ -1,14 +1,16 @@
 """Decides which searches are made before they are needed, and shares them among the cores."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
+from threading import get_ident
 
 import numpy as np
 
-from aloof.engine.foresight import FINISHED, PIECE, PLACE_BITS, SCOUT, UNAIDED, WASTE, Foresight, foresee
+from aloof.engine.foresight import FINISHED, FORESEE, PIECE, PLACE_BITS, SCOUT, UNAIDED, WASTE, Foresight, foresee
 from aloof.engine.graph import Graph
 from aloof.engine.index import CACHED_CELLS, SEARCHES, SHARED, TREES, VISITS
-from aloof.engine.lists import STEP, rows
+from aloof.engine.jit import address_of, direct
+from aloof.engine.lists import STEP, row_length, rows
 from aloof.engine.pins import Pin
 from aloof.engine.refill import plant, refill
 from aloof.engine.sieve import Scratch
@@ -23,6 +25,7 @@ LONGEST_REST = 32
 """Each time in a row that searches are mostly wasted, more points go without: up to so many times as many."""
 NOTHING = Foresight.sized(0, STEP, False)
 _TRIAL = 256
+_foresee = direct(foresee)
 
 
 def _members(graph: Graph) -> int:
@@ -33,20 +36,41 @@ def _cells(graph: Graph) -> int:
     return _members(graph) * len(graph.space.rough)
 
 
-def _list_length(graph: Graph) -> int:
+def list_length(k: int, is_linked: bool) -> int:
     """With some to spare for the members that expire before the point's turn."""
-    return graph.neighbours.shape[1] if graph.linked else -(-(graph.k + max(4, graph.k // 8)) // STEP) * STEP
+    return row_length(k) if is_linked else -(-(k + max(4, k // 8)) // STEP) * STEP
 
 
 def _suits_scouts(graph: Graph) -> bool:
     """A metric's own kernels may keep state."""
     own = graph.space.own
-    return not (own.exact or own.scan or own.embed) and _members(graph) > 2 * _list_length(graph)
+    return not (own.exact or own.scan or own.embed) and _members(graph) > 2 * list_length(graph.k, graph.linked)
+
+
+def _scout(graph: Graph) -> Graph:
+    """The graph as it now stands."""
+    axes, stride = graph.space.rough.shape
+    together = PIECE if not graph.tree.marks[TREES] and _cells(graph) > CACHED_CELLS else 0
+    return graph._replace(
+        marks=graph.marks.copy(),
+        tree=graph.tree._replace(marks=graph.tree.marks.copy()),
+        scans=np.empty((together, stride + axes), np.float32),
+        reached=np.full(1, -1),
+    )
+
+
+@lru_cache(maxsize=4 * CORES)
+def _scratch_of(_thread: int, capacity: int, axes: int, wanted: int) -> Scratch:
+    return Scratch.sized(capacity, axes, wanted)
+
+
+def _in_helper(work: Callable[..., object], scout: Graph, *shared: object) -> None:
+    shape = len(scout.space.points), len(scout.space.rough), scout.neighbours.shape[1]
+    work(scout._replace(scratch=_scratch_of(get_ident(), *shape)), *shared)
 
 
 class Scouts:
     def __init__(self) -> None:
-        self._scratches: list[Scratch] = []
         self._resting = self._setbacks = self._points = self._wasted = 0
 
     def next_turn(self, graph: Graph, points: int, steady: Callable[[], int]) -> tuple[int, Foresight]:
@@ -59,19 +83,22 @@ class Scouts:
             return min(points, self._resting), NOTHING
         if (most := min(most, steady())) < least:
             return min(points, most if most > 0 else least), NOTHING
-        return most, Foresight.sized(most, _list_length(graph), graph.linked)
+        return most, Foresight.sized(most, list_length(graph.k, graph.linked), graph.linked)
 
     def alongside(self, graph: Graph, ahead: Foresight, score: Callable[[], int]) -> int:
         """Search for the points that are lined up while they are scored."""
-        marks, length = graph.tree.marks, _list_length(graph)
+        marks, length = graph.tree.marks, list_length(graph.k, graph.linked)
         scouts = [
-            scout._replace(linked=False, neighbours=rows(1, length, np.int32), distances=rows(1, length, np.float64))
-            for scout in self._sent_from(graph)
+            _scout(graph)._replace(
+                linked=False, neighbours=rows(1, length, np.int32), distances=rows(1, length, np.float64)
+            )
+            for _ in range(CORES)
         ]
         visits, own = marks[VISITS], Pin(scouts[0])
         ahead.order.sort()
         ahead.marks[SCOUT], marks[SHARED] = own.address, 1
-        with helped_by(partial(foresee, scout, ahead) for scout in scouts[1:]):
+        ahead.marks[FORESEE] = address_of(foresee, graph, ahead, 0)
+        with helped_by(partial(_in_helper, _foresee, scout, ahead, MOST_POINTS) for scout in scouts[1:]):
             done = score()
         marks[VISITS] += sum(scout.tree.marks[VISITS] - visits for scout in scouts)
         marks[SEARCHES] += ahead.marks[FINISHED]
@@ -89,30 +116,14 @@ class Scouts:
             self._setbacks = min(2 * self._setbacks + 1, 2 * LONGEST_REST) if self._wasted > 0.6 * self._points else 0
             self._resting, self._points, self._wasted = self._setbacks // 2 * self._points, 0, 0
 
-    def refill(self, graph: Graph) -> None:
-        if not (graph.linked and _suits_scouts(graph)) or _members(graph) * _cells(graph) < 4 * LEAST_WORK:
-            return
-        plant(graph)
-        graph.tree.marks[SHARED], taken = 1, np.zeros(1, np.int64)
-        own, *others = (scout._replace(widened=Widened.sized(0, 0)) for scout in self._sent_from(graph))
-        with helped_by(partial(refill, scout, taken) for scout in others):
-            refill(own, taken)
-        graph.tree.marks[SHARED] = 0
-        plant(graph)
 
-    def _sent_from(self, graph: Graph) -> list[Graph]:
-        """One a core: the graph as it now stands, with a scratch of its own."""
-        (axes, stride), marks = graph.space.rough.shape, graph.marks.copy()
-        if not self._scratches or len(self._scratches[0].picked) != len(graph.scratch.picked):
-            self._scratches = [Scratch.sized(len(graph.space.points), axes, _list_length(graph)) for _ in range(CORES)]
-        together = PIECE if not graph.tree.marks[TREES] and _cells(graph) > CACHED_CELLS else 0
-        return [
-            graph._replace(
-                marks=marks,
-                scratch=scratch,
-                tree=graph.tree._replace(marks=graph.tree.marks.copy()),
-                scans=np.empty((together, stride + axes), np.float32),
-                reached=rows(1, 1, np.int64)[0],
-            )
-            for scratch in self._scratches
-        ]
+def refill_lists(graph: Graph) -> None:
+    if not (graph.linked and _suits_scouts(graph)) or _members(graph) * _cells(graph) < 4 * LEAST_WORK:
+        return
+    plant(graph)
+    graph.tree.marks[SHARED], taken = 1, np.zeros(1, np.int64)
+    own, *others = (_scout(graph)._replace(widened=Widened.sized(0, 0)) for _ in range(CORES))
+    with helped_by(partial(_in_helper, refill, scout, taken) for scout in others):
+        refill(own, taken)
+    graph.tree.marks[SHARED] = 0
+    plant(graph)
