@@ -21,7 +21,7 @@ def turns(monkeypatch):
 
     def counted(self, graph, ahead, score):
         done = alongside(self, graph, ahead, score)
-        seen.append((len(ahead.order), ahead.marks[foresight.FINISHED] - ahead.marks[foresight.WASTE]))
+        seen.append((len(ahead.order), done - ahead.marks[foresight.WASTE]))
         return done
 
     monkeypatch.setattr(scouts.Scouts, "alongside", counted)

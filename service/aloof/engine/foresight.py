@@ -6,7 +6,8 @@ scores in order. A search leaves a list, and at least the members whose radius t
 Where it cannot, the point is searched for as usual.
 
 Scouts take no locks. What changes under them is harmless: a gate narrows, an expired member leaves the tree, or a gate
-widens, which is noted. No tree is built meanwhile, and a change of scale first calls them off.
+widens, which is noted. The probe overwrites a waiting point only after its turn, when its search is of no more use.
+Meanwhile no tree is built, and the scale does not change.
 """
 
 from typing import NamedTuple
@@ -31,12 +32,12 @@ PIECE = 16
 PLACE_BITS = 12
 PENDING, ABSENT = -1, -2
 
-# The places in `Foresight.marks`. Those that several threads change have a cache line to themselves.
+# The places in `Foresight.marks`.
 UNTIL = 0  # The tail, when the points were lined up.
 SCOUT, FORESEE = 1, 2  # The addresses of the scoring thread's own scout, and of that kernel.
 WASTE = 3  # The searches that saved nothing.
 UNAIDED = 4  # Those that the scoring thread made itself.
-TAKEN, FINISHED, POOLED = 16, 17, 18
+TAKEN, POOLED = 16, 17  # All threads add to these, so they lie apart from the rest.
 
 
 class Foresight(NamedTuple):
@@ -92,17 +93,7 @@ def foresee(scout: Graph, ahead: Foresight, pieces: int) -> float:
             if ahead.stops[point] == PENDING:
                 search(scout, tail + 1 + point)
                 take(ahead.stops, point, _keep(scout, ahead, point) - PENDING)
-        take(ahead.marks, FINISHED, len(piece))
     return float(pieces)
-
-
-@inlined
-def call_off(ahead: Foresight) -> None:
-    """Returns once no scout reads the graph."""
-    taken = min(take(ahead.marks, TAKEN, len(ahead.order)), len(ahead.order))
-    while peek(ahead.marks, FINISHED) < taken and ahead.marks[UNTIL] >= 0:
-        pass
-    ahead.marks[UNTIL] = -1
 
 
 @inlined
@@ -145,10 +136,13 @@ def recall(graph: Graph, ahead: Foresight, point: int) -> bool:
     """Leave all as a search from the probe would, which is that point. False if it has to be searched for."""
     while is_complete(graph.widened) and peek(ahead.stops, point) == PENDING:
         if not call(ahead.marks[FORESEE], (pinned_at(ahead.marks[SCOUT], graph), ahead, np.int64(1))):
-            return False  # Searching again is as quick as waiting, and never much slower.
+            return False  # A helper is on it, but may have lost its core.
         ahead.marks[UNAIDED] += PIECE
     ahead.marks[WASTE] += 1
-    if not is_complete(graph.widened) or ahead.stops[point] == ABSENT:
+    if not is_complete(graph.widened):
+        take(ahead.marks, TAKEN, len(ahead.order))
+        return False
+    if ahead.stops[point] == ABSENT:
         return False
     head, tail, scratch, found = graph.marks[HEAD], graph.marks[TAIL], graph.scratch, np.uint64(0)
     if point + 1 < len(ahead.order) and peek(ahead.stops, point + 1) >= 0:
@@ -168,6 +162,7 @@ def recall(graph: Graph, ahead: Foresight, point: int) -> bool:
     held = _add_newcomers(graph, max(head, ahead.marks[UNTIL]), slots, distances, held, radius)
     if held < graph.k:
         return False
+    # With more newcomers than this, as when the data drifts, a search would have been as quick.
     ahead.marks[WASTE] -= graph.reached[0] - np.int64(found) <= 2 * len(slots)
     _add_widened(graph)
     row = tail if graph.linked else 0

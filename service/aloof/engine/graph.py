@@ -143,7 +143,7 @@ def look_around(graph: Graph, slot: int, for_list: int) -> float:
     head, tail, space, scratch = graph.marks[HEAD], graph.marks[TAIL], graph.space, graph.scratch
     gates, row = graph.gates, row_of(graph, slot)
     taken = max(graph.reached[0], 0) if for_list and slot < tail and graph.linked else 0
-    if slot <= tail:  # Other threads search from the slots beyond.
+    if slot <= tail:  # For the points that wait beyond the probe, it has been seen to.
         upkeep(graph.tree, space.rough, gates, head, tail, scratch.gaps[taken:])
     plain = first_plain(graph.tree, head)
     field = aim(

@@ -2,7 +2,7 @@
 
 It is built at once over all members, by halving them along their widest axis, down to leaves of WIDTH. Each WIDTH
 leaves make a group, and so on upwards, so that one step of a search weighs WIDTH boxes. Later members are scanned
-plainly, until that has cost as much as a new tree. While they are few, that is a second tree over them alone. A box
+plainly, until that has cost as much as a new tree. While they are few, they get a tree of their own. A box
 also bounds the gates inside it, which is how a new point finds the lists that it enters. A tree is only a filter: no
 score depends on its shape, and it is never stored.
 """
@@ -28,11 +28,7 @@ TRIAL = 64
 """The searches by which a tree is judged."""
 
 # The places in `Index.marks`.
-FIRST, SPLIT, END = (
-    0,
-    1,
-    2,
-)  # The slots of the main tree, then of the later one. They fall below 0 as the window slides.
+FIRST, SPLIT, END = range(3)  # The slots of the main tree, then of the later one. Slides take them below 0.
 BURIED = 3  # Expired members before this slot are out of the trees.
 TREES = 4  # How many there are.
 DEBT = 5  # Members that were scanned plainly since the last was built.

@@ -26,7 +26,10 @@ def plant(graph: Graph) -> None:
 
 @kernel
 def refill(scout: Graph, taken: Ints) -> None:
-    """Scouts write over each other's bounds on the gates, so the tree has to be discarded afterwards."""
+    """Scouts write over each other's bounds on the gates, so the tree has to be discarded afterwards.
+
+    Their upkeep changes only their own marks, since the tree is fresh and SHARED.
+    """
     head, tail, tree = scout.marks[HEAD], scout.marks[TAIL], scout.tree
     has_tree, first = tree.marks[TREES], take(taken, 0, PIECE)
     while first < tail - head:

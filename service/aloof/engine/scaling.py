@@ -56,6 +56,13 @@ def basis_if_due(members: Members, due: Ints, read_only: bool) -> int:
     return int(members.marks[HEAD] + held // 8)
 
 
+@inlined
+def may_fall_due(members: Members, due: Ints, is_learning: bool) -> bool:
+    """By the time that the probe has had its turn."""
+    left = members.marks[LEFT] + is_learning
+    return bool(left > due[0] or left + count(members) >= due[1] or not count(members))
+
+
 @inner
 def _moments(values: Floats, low: float, high: float) -> tuple[float, float]:
     """Mean and standard deviation, with values clipped to the bounds."""

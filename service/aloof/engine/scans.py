@@ -22,7 +22,7 @@ def _add_rows(space: Space, query: Floats32, axis: int, rows: int, start: int, o
 
 @inlined
 def scan_together(space: Space, first: int, stop: int, head: int, tail: int, out: Floats32) -> None:
-    """For these slots, in one pass over memory. Slots take the rows in turn, which end in room for the point."""
+    """For these slots, in one pass over memory. Each gets the row `slot % len(out)`, whose last cells are scratch."""
     axes, stride = space.rough.shape
     for slot in range(first, stop):
         for axis in range(axes):

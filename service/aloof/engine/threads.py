@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
+from threading import Lock
 from typing import Any
 
 from numba import config
@@ -19,19 +20,40 @@ def _helpers(_process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(CORES - 1, "aloof-helper")
 
 
+class _Offer:
+    """A job that can be taken back. A cancelled future would keep it, and its arrays, in the queue."""
+
+    def __init__(self, job: Callable[[], None]) -> None:
+        self._jobs, self._running = [job], Lock()
+        self._failure: Exception | None = None
+
+    def run(self) -> None:
+        with self._running:
+            try:
+                if self._jobs:
+                    self._jobs.pop()()
+            except Exception as failure:
+                self._failure = failure
+
+    def take_back(self) -> Exception | None:
+        with self._running:
+            self._jobs.clear()
+            return self._failure
+
+
 @contextmanager
 def helped_by(jobs: Iterable[Callable[[], None]]) -> Iterator[None]:
     """The jobs take work off the caller meanwhile. One that finds no free thread in that time is not run."""
-    offers = []
+    offers = list(map(_Offer, jobs))
     try:
-        with suppress(RuntimeError):  # The interpreter is shutting down.
-            for job in jobs:
-                offers.append(_helpers(os.getpid()).submit(job))
+        with suppress(RuntimeError):  # No thread can be started, or the interpreter is shutting down.
+            for offer in offers:
+                _helpers(os.getpid()).submit(offer.run)
         yield
     finally:
-        for offer in offers:
-            if not offer.cancel():
-                offer.result()
+        failures = [offer.take_back() for offer in offers]
+    for failure in filter(None, failures):
+        raise failure
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 
 from aloof.engine.distances import COSINE, GOWER, PLUGIN, call, dimensions, roughen, to_direction
 from aloof.engine.explanation import explain, explain_from
-from aloof.engine.foresight import ABSENT, PENDING, PLACE_BITS, UNTIL, Foresight, call_off, recall
+from aloof.engine.foresight import ABSENT, PENDING, PLACE_BITS, UNTIL, Foresight, recall
 from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, row_of, search, settle
 from aloof.engine.index import TREES, expect, leaf_near
 from aloof.engine.jit import direct, inlined, inner, kernel
@@ -14,9 +14,23 @@ from aloof.engine.neighbours.formula import Aids, Score
 from aloof.engine.neighbours.subspace import turn
 from aloof.engine.order import select
 from aloof.engine.projection import project
-from aloof.engine.scaling import UNCHANGED, Scaling, basis_if_due, measure
+from aloof.engine.scaling import UNCHANGED, Scaling, basis_if_due, may_fall_due, measure
 from aloof.engine.threshold import Threshold, observe
-from aloof.engine.window import HEAD, LEFT, TAIL, Members, Points, advance, count, has_room, judge, learn, offer, place
+from aloof.engine.window import (
+    HEAD,
+    LEFT,
+    TAIL,
+    Members,
+    Points,
+    advance,
+    count,
+    has_room,
+    is_frozen,
+    judge,
+    learn,
+    offer,
+    place,
+)
 from aloof.model.arrays import Floats, Ints, Slots
 from aloof.model.verdicts import SCORED, Findings
 
@@ -89,12 +103,10 @@ def _rescale(
 
 @inlined
 def _follow_window(
-    members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, ahead: Foresight, read_only: bool
+    members: Members, graph: Graph, aids: Aids, scaling: Scaling, scratch: Floats, read_only: bool
 ) -> None:
     basis = basis_if_due(members, scaling.due, read_only)
     if basis >= 0:
-        if len(ahead.order):
-            call_off(ahead)
         _rescale(members, graph, aids, scaling, scratch, basis, False)
 
 
@@ -195,13 +207,16 @@ def run(
     start: int,
     stop: int,
 ) -> int:
-    own = graph.space.own
+    """Stops where the window is out of room or, with foresight, where the scale may change."""
+    own, is_learning = graph.space.own, points.learning and not points.read_only
     for row in range(start, stop):
         if not has_room(members, 1):
             return row
         advance(members, points, row)
+        if len(ahead.order) and may_fall_due(members, scaling.due, is_learning and not is_frozen(members)):
+            return row
         if members.age:
-            _follow_window(members, graph, aids, scaling, scratch, ahead, points.read_only)
+            _follow_window(members, graph, aids, scaling, scratch, points.read_only)
         probe, evidence, nearest = members.marks[TAIL], np.nan, 0
         placed = place(members, points.values[row], scaling.weights, scratch)
         if placed:
@@ -234,5 +249,5 @@ def run(
             if graph.linked:
                 link_probe(graph)
             learn(members)
-            _follow_window(members, graph, aids, scaling, scratch, ahead, points.read_only)
+            _follow_window(members, graph, aids, scaling, scratch, points.read_only)
     return stop

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from aloof.engine.distances import AXIS, BY_EQUALITY, COSINE, EUCLIDEAN, HAVERSINE, Space
+from aloof.engine.foresight import Foresight
 from aloof.engine.graph import STANDING, Graph, look_around
 from aloof.engine.index import Index
 from aloof.engine.jit import address_of, as_argument
@@ -102,32 +103,33 @@ class NeighbourScorer:
         return Ranks(*ranks)
 
     def run(self, points: Points, findings: Findings, start: int) -> int:
-        members, graph, aids = self._window.members, self._graph, self._aids
-        scoring = members, graph, aids, self._score, self._rules, self._scaling, self._threshold, self._scratch
-        if self._without_lists > 0:
-            self._refill_for(len(points.times) - start)
+        self._refill_for(points, len(points.times) - start)
         while left := len(points.times) - start:
             turn, ahead = left, NOTHING
             if left > 1 and not self._rules.sample:
-                turn, ahead = self._scouts.next_turn(graph, left, partial(self._steady, points))
-            score = partial(kernels.run, *scoring, points, findings, ahead, start, start + turn)
-            if ahead is NOTHING:
-                self._scouts.rested_for((done := score()) - start)
-            else:
-                kernels.line_up(members, graph, aids, self._scaling, points.values[start:], ahead)
-                done = self._scouts.alongside(graph, ahead, score)
-            if done < start + turn:
-                return done
-            start = done
+                turn, ahead = self._scouts.next_turn(self._graph, left, partial(self._steady, points))
+            score = partial(self._score_rows, points, findings, ahead, start, turn)
+            if ahead is not NOTHING:
+                kernels.line_up(self._window.members, *self.arrays, self._scaling, points.values[start:], ahead)
+                start += self._scouts.alongside(self._graph, ahead, score)
+                continue
+            self._scouts.rested_for(scored := score())
+            start += scored
+            if scored < turn:
+                break
         return start
 
-    def _refill_for(self, points: int) -> None:
-        """A point needs up to k squared lists, and making all at once takes a quarter of the time for each."""
-        needed = points * self._graph.k**2
-        if 4 * needed >= self._without_lists and points > 1:
-            refill_lists(self._graph)
-            needed = self._without_lists
-        self._without_lists -= needed
+    def _score_rows(self, points: Points, findings: Findings, ahead: Foresight, start: int, count: int) -> int:
+        scoring = self._graph, self._aids, self._score, self._rules, self._scaling, self._threshold, self._scratch
+        return kernels.run(self._window.members, *scoring, points, findings, ahead, start, start + count) - start
+
+    def _refill_for(self, points: Points, count: int) -> None:
+        """A point needs up to k squared lists. Points that are only scored may be the last that this copy sees."""
+        if self._without_lists > 0:
+            self._without_lists -= (needed := count * self._graph.k ** (1 if points.read_only else 2))
+            if 3 * needed >= self._without_lists and count > 1:
+                refill_lists(self._graph)
+                self._without_lists = 0
 
     def _steady(self, points: Points) -> int:
         """How many points fit beyond the probe, and are likely to come before the scale next changes."""

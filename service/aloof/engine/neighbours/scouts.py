@@ -6,7 +6,7 @@ from threading import get_ident
 
 import numpy as np
 
-from aloof.engine.foresight import FINISHED, FORESEE, PIECE, PLACE_BITS, SCOUT, UNAIDED, WASTE, Foresight, foresee
+from aloof.engine.foresight import FORESEE, PENDING, PIECE, PLACE_BITS, SCOUT, TAKEN, UNAIDED, WASTE, Foresight, foresee
 from aloof.engine.graph import Graph
 from aloof.engine.index import CACHED_CELLS, SEARCHES, SHARED, TREES, VISITS
 from aloof.engine.jit import address_of, direct
@@ -25,6 +25,7 @@ LONGEST_REST = 32
 """Each time in a row that searches are mostly wasted, more points go without: up to so many times as many."""
 NOTHING = Foresight.sized(0, STEP, False)
 _TRIAL = 256
+_MOST_ENTRIES = 2**17
 _foresee = direct(foresee)
 
 
@@ -51,12 +52,18 @@ def _scout(graph: Graph) -> Graph:
     """The graph as it now stands."""
     axes, stride = graph.space.rough.shape
     together = PIECE if not graph.tree.marks[TREES] and _cells(graph) > CACHED_CELLS else 0
+    tree = graph.tree._replace(marks=graph.tree.marks.copy())
+    tree.marks[SHARED] = 1
     return graph._replace(
         marks=graph.marks.copy(),
-        tree=graph.tree._replace(marks=graph.tree.marks.copy()),
+        tree=tree,
         scans=np.empty((together, stride + axes), np.float32),
         reached=np.full(1, -1),
     )
+
+
+def _with_own_list(scout: Graph, length: int) -> Graph:
+    return scout._replace(linked=False, neighbours=rows(1, length, np.int32), distances=rows(1, length, np.float64))
 
 
 @lru_cache(maxsize=4 * CORES)
@@ -75,37 +82,39 @@ class Scouts:
 
     def next_turn(self, graph: Graph, points: int, steady: Callable[[], int]) -> tuple[int, Foresight]:
         """How many of the points to score next, with or without foresight. Only the `steady` ones can have it."""
-        most = min(points, _members(graph) // 8 + 1, MOST_POINTS)
+        length = list_length(graph.k, graph.linked)
+        most = min(points, _members(graph) // 8 + 1, MOST_POINTS, _MOST_ENTRIES // length)
         least = max(4, LEAST_WORK // (_cells(graph) + 1))
         if most < least or not _suits_scouts(graph):
             return points, NOTHING
         if self._resting > 0:
             return min(points, self._resting), NOTHING
         if (most := min(most, steady())) < least:
-            return min(points, most if most > 0 else least), NOTHING
-        return most, Foresight.sized(most, list_length(graph.k, graph.linked), graph.linked)
+            return min(points, least), NOTHING
+        return most, Foresight.sized(most, length, graph.linked)
 
     def alongside(self, graph: Graph, ahead: Foresight, score: Callable[[], int]) -> int:
-        """Search for the points that are lined up while they are scored."""
-        marks, length = graph.tree.marks, list_length(graph.k, graph.linked)
-        scouts = [
-            _scout(graph)._replace(
-                linked=False, neighbours=rows(1, length, np.int32), distances=rows(1, length, np.float64)
-            )
-            for _ in range(CORES)
-        ]
+        """Search for the points that are lined up while they are scored. Returns how many were."""
+        marks, length, points = graph.tree.marks, list_length(graph.k, graph.linked), len(ahead.order)
+        scouts = [_with_own_list(_scout(graph), length) for _ in range(CORES)]
         visits, own = marks[VISITS], Pin(scouts[0])
         ahead.order.sort()
-        ahead.marks[SCOUT], marks[SHARED] = own.address, 1
-        ahead.marks[FORESEE] = address_of(foresee, graph, ahead, 0)
-        with helped_by(partial(_in_helper, _foresee, scout, ahead, MOST_POINTS) for scout in scouts[1:]):
-            done = score()
+        ahead.marks[SCOUT], ahead.marks[FORESEE] = own.address, address_of(foresee, graph, ahead, 0)
+        jobs = (partial(_in_helper, _foresee, scout, ahead, points) for scout in scouts[1:])
+        try:
+            marks[SHARED] = 1
+            with helped_by(jobs):
+                scored = score()
+                ahead.marks[TAKEN] = points
+        finally:
+            marks[SHARED] = 0
         marks[VISITS] += sum(scout.tree.marks[VISITS] - visits for scout in scouts)
-        marks[SEARCHES] += ahead.marks[FINISHED]
-        marks[SHARED] = 0
+        marks[SEARCHES] += np.count_nonzero(ahead.stops != PENDING)
         # In a window that the cache holds, the only gain is that another core does the work.
-        self._review(len(ahead.order), ahead.marks[WASTE] + ahead.marks[UNAIDED] * (_cells(graph) <= CACHED_CELLS))
-        return done
+        unaided = ahead.marks.item(UNAIDED) * (_cells(graph) <= CACHED_CELLS)
+        self._review(points, points - scored + ahead.marks.item(WASTE) + unaided)
+        self._resting = max(self._resting, scored < points)  # What stopped the scoring is left to a plain turn.
+        return scored
 
     def rested_for(self, points: int) -> None:
         self._resting -= points
@@ -121,9 +130,10 @@ def refill_lists(graph: Graph) -> None:
     if not (graph.linked and _suits_scouts(graph)) or _members(graph) * _cells(graph) < 4 * LEAST_WORK:
         return
     plant(graph)
-    graph.tree.marks[SHARED], taken = 1, np.zeros(1, np.int64)
     own, *others = (_scout(graph)._replace(widened=Widened.sized(0, 0)) for _ in range(CORES))
-    with helped_by(partial(_in_helper, refill, scout, taken) for scout in others):
-        refill(own, taken)
-    graph.tree.marks[SHARED] = 0
-    plant(graph)
+    taken = np.zeros(1, np.int64)
+    try:
+        with helped_by(partial(_in_helper, refill, scout, taken) for scout in others):
+            refill(own, taken)
+    finally:
+        plant(graph)
