@@ -135,7 +135,14 @@ def _apply_points(state: StreamState, entry: PointsEntry, answer: bool, replying
         results = results_of(batch, parts if replying else notable)
         events = list(events_of(state.name, batch, results, outliers, changes))
         reply = drained_reply(results) if replying else b""
-    outcome = Outcome(state.cursor, [_stored(state, event) for event in events], None, checkpoint, notes, state.due())
+    outcome = Outcome(
+        state.cursor,
+        [_stored(state, event) for event in events] if events else (),
+        None,
+        checkpoint,
+        notes,
+        state.due(),
+    )
     return Applied(outcome, reply, len(batch), len(outliers), incidents, entry.key)
 
 

@@ -53,7 +53,8 @@ class Commits:
 
     async def make(self, committed: int, summary: Callable[[], bytes]) -> None:
         """Commit what lies past this watermark. If the store is away, the outcomes wait for the next call."""
-        await self.finish()
+        if self._started:
+            await self.finish()
         if unmade := self._unmade(self.waiting, committed):
             await self._commit(unmade, summary())
         self.waiting, self._has_failed = [], False
@@ -69,8 +70,8 @@ class Commits:
             await asyncio.wait([self._started])
 
     def _unmade(self, chosen: list[Applied], committed: int) -> list[Applied]:
-        if any(applied.outcome.cursor == self._made for applied in chosen):
-            committed = max(committed, self._made.position)
+        if self._made.position > committed and any(applied.outcome.cursor == self._made for applied in chosen):
+            committed = self._made.position
         return [applied for applied in chosen if applied.outcome.cursor.position > committed]
 
     async def _follow(self, earlier: asyncio.Task[None] | None, chosen: list[Applied], summary: bytes) -> None:

@@ -10,7 +10,7 @@ from aloof.streams.state import REPLAY_SECONDS, StreamState
 
 LEAST_POINTS = 100
 FIRST_STREAK, LONGEST_STREAK = 4, 4096
-"""Of appends that met no other writer. Each lost bet asks for eight times as many, so losses soon become rare."""
+"""Of batches that met no other writer. Each lost bet asks for eight times as many, so losses soon become rare."""
 LIGHT_BYTES = 2**27
 """A stream that is charged no more than this is quick to load, and there is room for a copy of its windows."""
 KEYS = 1024
@@ -26,16 +26,16 @@ class Overlap:
         is_batch = isinstance(content, PointsEntry) and len(content.batch) >= LEAST_POINTS
         return is_batch and self._streak >= self._needed and state.charge() <= LIGHT_BYTES
 
-    def may_bet(self, state: StreamState, content: LogEntry) -> bool:
+    def may_bet(self, state: StreamState, content: PointsEntry) -> bool:
         """Fields and entities are read without the stream's lock, so a bet adds none."""
-        if not (isinstance(content, PointsEntry) and self.suits(state, content)) or content.key in self._keys:
+        if not self.suits(state, content) or content.key in self._keys:
             return False
         batch = content.batch
         if batch.new_fields or not all(map(state.pipeline.entities.__contains__, batch.entities)):
             return False
         return state.exists and state.replay_seconds(len(batch)) <= REPLAY_SECONDS
 
-    def note(self, content: LogEntry, appended: Appended | None, was_bet: bool) -> None:
+    def note(self, content: PointsEntry, appended: Appended | None, was_bet: bool) -> None:
         """`appended` is None if the call failed."""
         if appended and appended.position and len(appended.tail.entries) == 1:
             self._streak += 1
@@ -43,7 +43,7 @@ class Overlap:
             self._streak = 0
             if was_bet:
                 self._needed = min(8 * self._needed, LONGEST_STREAK)
-        if isinstance(content, PointsEntry) and content.key and len(content.batch) >= LEAST_POINTS:
+        if content.key:
             self._keys[content.key] = None  # A repeat is most often of a recent request.
             if len(self._keys) > KEYS:
                 del self._keys[next(iter(self._keys))]

@@ -7,7 +7,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
-from typing import TypeVar
+from typing import TypeVar, cast
+
+from msgspec.structs import replace
 
 from aloof.model.errors import AloofError, Unavailable
 from aloof.model.packing import pack, unpack
@@ -18,7 +20,7 @@ from aloof.streams.applying import Applied, apply_entry
 from aloof.streams.clock import now
 from aloof.streams.commits import Commits
 from aloof.streams.entries import ConfigEntry, LogEntry, Manifest, PointsEntry
-from aloof.streams.overlap import Overlap
+from aloof.streams.overlap import LEAST_POINTS, Overlap
 from aloof.streams.state import StreamState
 from aloof.streams.tries import counted_try
 from aloof.streams.witness import Witness
@@ -40,6 +42,7 @@ class Proposal:
     def __init__(self, entry: LogEntry, revises: bool) -> None:
         """Make a large one in a worker thread."""
         self.entry, self.revises, self.body = entry, revises, pack(entry)
+        self.is_batch = isinstance(entry, PointsEntry) and len(entry.batch.times) >= LEAST_POINTS
 
 
 Propose = Callable[[StreamState], Awaitable[Proposal | bytes]]
@@ -110,8 +113,12 @@ class Replica:
                 if isinstance(proposal, AloofError):
                     raise proposal
                 return proposal
+            draft = Draft(unique_hex(32), proposal.body, proposal.revises or not state.exists, claim)
             try:
-                appended, scored = await self._append(state, proposal, claim)
+                if proposal.is_batch:
+                    appended, scored = await self._append_batch(state, draft, cast(PointsEntry, proposal.entry))
+                else:
+                    appended, scored = await self._store.append(self._name, cursor, draft), None
             except Diverged:
                 await self._rebuild()
                 continue
@@ -138,14 +145,13 @@ class Replica:
             await self._store.append(self._name, state.cursor, Draft(unique_hex(32), pack(config), True, None))
         await self.current()
 
-    async def _append(
-        self, state: StreamState, proposal: Proposal, claim: Claim | None
+    async def _append_batch(
+        self, state: StreamState, draft: Draft, content: PointsEntry
     ) -> tuple[Appended, Applied | None]:
         """Also returns what came of applying the entry meanwhile, if that was worth a bet."""
-        content, after, appended, scored = proposal.entry, state.cursor, None, None
+        after, appended, scored = state.cursor, None, None
         is_bet = self._overlap.may_bet(state, content) and not self.commits.unwritten
-        draft = Draft(unique_hex(32), proposal.body, proposal.revises or not state.exists, claim, only_next=is_bet)
-        appending: Awaitable[Appended] = self._store.append(self._name, after, draft)
+        appending: Awaitable[Appended] = self._store.append(self._name, after, replace(draft, only_next=is_bet))
         try:
             if is_bet:
                 appending = task = asyncio.ensure_future(appending)
@@ -225,7 +231,7 @@ class Replica:
             raise Diverged
         if is_brief and now() < self.busy_until and commits.can_be_shared(self.owes_commit):
             self.owes_commit = True
-        elif self._overlap.suits(state, content) and commits.can_follow_reply():
+        elif not is_brief and self._overlap.suits(state, content) and commits.can_follow_reply():
             if blobs := commits.unwritten:
                 await self._workers.run(blobs.detach)
             commits.start(tail.committed, state.summary())
