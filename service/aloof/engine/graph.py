@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from aloof.engine.distances import FARTHEST, GOWER, Space, call, distance, reach, roughen, surely_within
+from aloof.engine.distances import FARTHEST, Space, call, distance, reach, roughen, surely_within
 from aloof.engine.index import Index, discard, first_plain, upkeep, widen
 from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.lanes import WIDTH, at_most, count_bits, each, prefetch
@@ -23,9 +23,6 @@ from aloof.engine.sieve import Field, Scratch, rough_from
 from aloof.engine.widened import Widened, give_up, note
 from aloof.engine.window import HEAD, TAIL
 from aloof.model.arrays import Flags, Floats, Floats32, Ints, Records, Slots
-
-FLAT_GAP = 1e-3
-"""Stands in for the distance to the nearest distinct point when all members are equal."""
 
 STANDING = np.dtype(
     [
@@ -104,7 +101,7 @@ def _mark_changed(graph: Graph, slot: int) -> None:
 
 
 @inlined
-def _set_length(graph: Graph, slot: int, length: int) -> None:
+def set_length(graph: Graph, slot: int, length: int) -> None:
     standing = graph.standing[slot]
     standing.length, standing.k_distance = length, graph.distances[slot, graph.k - 1]
     _mark_changed(graph, slot)
@@ -120,7 +117,7 @@ def _set_radius(graph: Graph, slot: int, radius: float) -> None:
 
 @inlined
 def set_list(graph: Graph, slot: int, length: int, radius: float) -> None:
-    _set_length(graph, slot, length)
+    set_length(graph, slot, length)
     _set_radius(graph, slot, radius)
 
 
@@ -169,102 +166,6 @@ def look_around(graph: Graph, slot: int, for_list: int) -> float:
 def search(graph: Graph, slot: int) -> None:
     """Make the slot's list afresh."""
     call(graph.look_around, (graph, slot, np.int64(1)))
-
-
-@inner
-def gap_around(graph: Graph, first_copy: int) -> float:
-    """The distance from a pile of copies to the nearest point that differs, or the metric's grain if that is less."""
-    head, tail, grain = graph.marks[HEAD], graph.marks[TAIL], graph.space.own.grain
-    if grain and graph.space.metric != GOWER:  # Only numbers can lie closer.
-        return grain
-    found, sought = graph.distinct[first_copy, 0], graph.distinct[first_copy, 1]
-    if 0 <= found < head:
-        found, sought = -1, head
-    least = distance(graph.space, first_copy, found) if found >= 0 else np.inf
-    for other in range(max(head, sought), tail):
-        gap = distance(graph.space, first_copy, other)
-        if 0.0 < gap <= least:  # Of equals, the latest stays longest.
-            found, least = other, gap
-    # A large pile's first copy expires all the time, so the next few are told too.
-    for copy in range(first_copy, min(first_copy + 32, tail) if sought < tail else first_copy + 1):
-        if distance(graph.space, first_copy, copy) == 0.0:
-            graph.distinct[copy, 0], graph.distinct[copy, 1] = found, tail
-    return min(max(least, 1e-150), grain or np.inf) if found >= 0 else grain or FLAT_GAP
-
-
-@inner
-def _mend(graph: Graph, slot: int) -> None:
-    length = drop_expired(graph.neighbours[slot], graph.distances[slot], graph.standing[slot].length, graph.marks[HEAD])
-    if length < graph.k and graph.radii[slot] < np.inf:
-        search(graph, slot)
-    else:
-        _set_length(graph, slot, length)
-    if graph.standing[slot].k_distance == 0.0 and graph.standing[slot].length >= graph.k:
-        graph.standing[slot].k_distance = gap_around(graph, min(slot, graph.neighbours[slot, 0]))
-
-
-@inlined
-def settle(graph: Graph, slot: int) -> None:
-    """See that the first k entries of a member's list are its k nearest, and that its k-distance is right."""
-    if graph.standing[slot].oldest < graph.marks[HEAD]:
-        _mend(graph, slot)
-
-
-@inlined
-def _note_unsettled(graph: Graph, slot: int, noted: int) -> int:
-    """Few are, so they are found with no branch to mispredict."""
-    head, standing, neighbours, unsettled = graph.marks[HEAD], graph.standing, graph.neighbours[slot], graph.unsettled
-    for rank in range(graph.k):
-        unsettled[np.uint64(noted)] = neighbour = neighbours[rank]
-        noted += standing[np.uint32(neighbour)].oldest < head
-    return noted
-
-
-@inner
-def _settle_noted(graph: Graph, noted: int) -> None:
-    head, standing, unsettled, distinct = graph.marks[HEAD], graph.standing, graph.unsettled, np.uint64(0)
-    for at in range(noted):
-        unsettled[distinct] = slot = unsettled[at]
-        distinct += np.uint64(standing[np.uint32(slot)].oldest < head)
-        standing[np.uint32(slot)].oldest = head  # So that it counts once.
-        prefetch_row(graph.neighbours, graph.distances, slot)
-    for at in range(distinct):
-        _mend(graph, unsettled[at])
-
-
-@inlined
-def settle_neighbours(graph: Graph, slot: int) -> None:
-    """Settle the first k entries of a list."""
-    for neighbour in graph.neighbours[slot][: graph.k]:
-        prefetch_row(graph.neighbours, graph.distances, neighbour)
-    _settle_noted(graph, _note_unsettled(graph, slot, 0))
-
-
-@inlined
-def settle_two_steps(graph: Graph, slot: int) -> None:
-    """Those, and the first k entries of their lists."""
-    settle_neighbours(graph, slot)
-    noted = 0
-    for neighbour in graph.neighbours[slot][: graph.k]:
-        if noted + graph.k > len(graph.unsettled):
-            _settle_noted(graph, noted)
-            noted = 0
-        noted = _note_unsettled(graph, neighbour, noted)
-    _settle_noted(graph, noted)
-
-
-@inner
-def settle_all(graph: Graph) -> None:
-    """Of a member in a pile of copies, this only makes sure that the first k distances are 0."""
-    head, tail = graph.marks[HEAD], graph.marks[TAIL]
-    for slot in range(head, tail):
-        if graph.standing[slot].oldest < head and graph.distinct[slot, 2] < head:
-            settle(graph, slot)
-            other, wanted = tail, graph.k if kth_distance(graph, slot) == 0.0 else 0
-            while wanted and other > head:  # Its list has the first copies. The pile lasts as long as the latest k.
-                other -= 1
-                wanted -= other != slot and distance(graph.space, slot, other) == 0.0
-                graph.distinct[slot, 2] = other
 
 
 @inlined

@@ -13,6 +13,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from aloof.engine.jit import inlined
 from aloof.engine.lanes import call_llvm, count_bits, instruction, intrinsic, prefetch
+from aloof.engine.window import move
 from aloof.model.arrays import Floats, Slots
 
 STEP = 8
@@ -33,11 +34,9 @@ def rows(count: int, length: int, kind: type) -> np.ndarray:
 
 
 def slid_rows(array: np.ndarray, head: int, tail: int, capacity: int) -> np.ndarray:
-    """As `slid`. Each piece moves clear of itself, or NumPy would first copy the whole."""
+    """As `slid`."""
     target = array if len(array) == capacity else rows(capacity, array.shape[1], array.dtype.type)
-    piece = max(head, 1024)
-    for start in range(head, tail, piece):
-        target[start - head : min(start + piece, tail) - head] = array[start : min(start + piece, tail)]
+    move(array[head:tail], target[: tail - head])
     return target
 
 

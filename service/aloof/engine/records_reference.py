@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.graph import FLAT_GAP
 from aloof.engine.records_relations import residual_map
+from aloof.engine.settling import FLAT_GAP
 from aloof.model.arrays import Floats, Ints
 
 NEIGHBOURS = 10

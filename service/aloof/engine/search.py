@@ -7,6 +7,7 @@ from aloof.engine.distances import Space, call, distance, own_distances, plain_d
 from aloof.engine.index import Index
 from aloof.engine.jit import inlined
 from aloof.engine.lanes import WIDTH, at_most, count_bits, each, load, store
+from aloof.engine.order import copy_into, select
 from aloof.engine.sieve import PILE, Field, Scratch, rough_from, sift
 from aloof.model.arrays import Floats, Floats32, Slots
 
@@ -82,6 +83,17 @@ def _nearly_sort(scratch: Scratch, gaps: Floats, count: int) -> None:
 
 
 @inlined
+def _last_wanted(scratch: Scratch, others: Slots, gaps: Floats, wanted: int) -> tuple[float, float]:
+    """The distance and the slot of the last of so many nearest. Inserting a pile's copies one by one is slow."""
+    keys = copy_into(scratch.rough.view(np.float64)[: len(others)], gaps)
+    farthest, equals = select(keys, wanted - 1), 0
+    for at in range(len(others)):
+        keys[equals] = others[at]
+        equals, wanted = equals + (gaps[at] == farthest), wanted - (gaps[at] < farthest)
+    return farthest, select(keys[:equals], wanted - 1)
+
+
+@inlined
 def nearest(
     space: Space, index: Index, scratch: Scratch, field: Field, slot: int, slots: Slots, distances: Floats
 ) -> tuple[int, int]:
@@ -103,11 +115,14 @@ def nearest(
         if not len(slots):
             return 0, picked
         held, is_sorted = 0, 0 < picked <= len(scratch.order)
+        farthest, latest = np.inf, np.inf
         if is_sorted:
             _nearly_sort(scratch, gaps, picked)
+        elif picked:
+            farthest, latest = _last_wanted(scratch, others[:picked], gaps[:picked], len(slots) + 1)
         for turn in range(picked):
             at = np.uint64(scratch.order[turn] if is_sorted else turn)
-            if others[at] != slot:
+            if others[at] != slot and (gaps[at] < farthest or (gaps[at] == farthest and others[at] <= latest)):
                 held = insert(slots, distances, held, others[at], gaps[at])
         needed = reach(space, slot, distances[-1]) if held == len(slots) else np.float32(np.inf)
         if needed <= limit:

@@ -142,10 +142,17 @@ def slid(array: A, head: int, tail: int, capacity: int, axis: int = 0) -> A:
         array = np.zeros((*array.shape[:axis], capacity, *array.shape[axis + 1 :]), array.dtype)  # type: ignore[assignment]
     elif not head:
         return array
-    target, step = array.swapaxes(0, axis)[: tail - head], 1 + len(source) * _MOVED_BYTES // (source.nbytes + 1)
+    move(source, array.swapaxes(0, axis)[: tail - head])
+    return array
+
+
+def move(source: np.ndarray, target: np.ndarray) -> None:
+    """To lower slots, which may overlap."""
+    if source.dtype.names:  # NumPy copies records a field at a time.
+        source, target = source.view(np.uint8), target.view(np.uint8)
+    step = 1 + len(source) * _MOVED_BYTES // (source.nbytes + 1)
     for start in range(0, len(source), step):
         target[start : start + step] = source[start : start + step]
-    return array
 
 
 def most_slots(size: int, batch: int = 1) -> int:

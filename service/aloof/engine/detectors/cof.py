@@ -7,9 +7,10 @@ from pydantic import Field
 
 from aloof.engine.detectors.base import NeighbourDetector
 from aloof.engine.distances import distance
-from aloof.engine.graph import Graph, kth_distance, settle_neighbours, shared_among_copies
+from aloof.engine.graph import Graph, kth_distance, shared_among_copies
 from aloof.engine.jit import formula, inner
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.settling import settle_neighbours
 
 
 @inner

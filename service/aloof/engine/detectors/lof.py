@@ -5,9 +5,10 @@ from typing import Literal
 import numpy as np
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, settle_two_steps, shared_among_copies
+from aloof.engine.graph import Graph, shared_among_copies
 from aloof.engine.jit import formula, inlined
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.settling import settle_two_steps
 
 
 @inlined

@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, settle, settle_all, shared_among_copies
+from aloof.engine.graph import Graph, shared_among_copies
 from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.settling import settle, settle_all
 from aloof.engine.window import HEAD, LEFT, TAIL
 
 

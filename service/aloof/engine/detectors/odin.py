@@ -5,9 +5,10 @@ from typing import Literal
 from pydantic import Field
 
 from aloof.engine.detectors.base import NeighbourDetector
-from aloof.engine.graph import Graph, kth_distance, measure_reached, settle_all, settle_neighbours, shared_among_copies
+from aloof.engine.graph import Graph, kth_distance, measure_reached, shared_among_copies
 from aloof.engine.jit import formula
 from aloof.engine.neighbours.formula import Aids, Formula
+from aloof.engine.settling import settle_all, settle_neighbours
 
 
 @formula

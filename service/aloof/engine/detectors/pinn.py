@@ -11,10 +11,11 @@ from pydantic import Field
 from aloof.engine.detectors import lof
 from aloof.engine.detectors.base import MINKOWSKI_METRICS, NeighbourDetector
 from aloof.engine.distances import distance
-from aloof.engine.graph import Graph, gap_around, settle
+from aloof.engine.graph import Graph
 from aloof.engine.jit import formula, inlined, inner
 from aloof.engine.neighbours.formula import Aids, Formula
 from aloof.engine.search import insert
+from aloof.engine.settling import gap_around, settle
 from aloof.engine.window import HEAD, LEFT, TAIL
 from aloof.model import limits
 from aloof.model.config import StreamConfig

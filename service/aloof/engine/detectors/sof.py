@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from aloof.engine.graph import FLAT_GAP
 from aloof.engine.jit import formula
+from aloof.engine.settling import FLAT_GAP
 from aloof.engine.spatial.detector import SpatialDetector
 from aloof.engine.spatial.kernels import Score
 from aloof.model.arrays import Floats

@@ -6,13 +6,14 @@ import numpy as np
 
 from aloof.engine.detectors.base import DistanceDetector
 from aloof.engine.distances import dimensions
-from aloof.engine.graph import Graph, gap_around, row_of
+from aloof.engine.graph import Graph, row_of
 from aloof.engine.jit import as_argument, direct, formula, kernel
 from aloof.engine.neighbours.formula import Aids, Formula
 from aloof.engine.neighbours.scorer import threshold_for
 from aloof.engine.nested.base import prefixed, under
 from aloof.engine.pins import call_at
 from aloof.engine.scorer import ScorerState, run_through
+from aloof.engine.settling import gap_around
 from aloof.engine.threshold import CALIBRATION, REMEMBERED, Threshold, observe
 from aloof.engine.window import HEAD, LEARN_ALL, TAIL, Points, Window, WindowState
 from aloof.model.arrays import Floats

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.graph import FLAT_GAP
 from aloof.engine.jit import inlined
 from aloof.engine.moments.running import Moments, centre, is_joint, resolution
+from aloof.engine.settling import FLAT_GAP
 from aloof.model.arrays import Floats
 
 FARTHEST = 1e140

@@ -7,7 +7,7 @@ import numpy as np
 from aloof.engine.distances import COSINE, GOWER, PLUGIN, call, dimensions, roughen, to_direction
 from aloof.engine.explanation import explain, explain_from
 from aloof.engine.foresight import ABSENT, PENDING, PLACE_BITS, UNTIL, Foresight, recall
-from aloof.engine.graph import Graph, gap_around, link_probe, remeasure, row_of, search, settle
+from aloof.engine.graph import Graph, link_probe, remeasure, row_of, search
 from aloof.engine.index import TREES, expect, leaf_near
 from aloof.engine.jit import direct, inlined, inner, kernel
 from aloof.engine.neighbours.formula import Aids, Score
@@ -15,6 +15,7 @@ from aloof.engine.neighbours.subspace import turn
 from aloof.engine.order import select
 from aloof.engine.projection import project
 from aloof.engine.scaling import UNCHANGED, Scaling, basis_if_due, may_fall_due, measure
+from aloof.engine.settling import gap_around, settle
 from aloof.engine.threshold import Threshold, observe
 from aloof.engine.window import (
     HEAD,

@@ -127,7 +127,7 @@ class NeighbourScorer:
         """A point needs up to k squared lists. Points that are only scored may be the last that this copy sees."""
         if self._without_lists > 0:
             self._without_lists -= (needed := count * self._graph.k ** (1 if points.read_only else 2))
-            if 3 * needed >= self._without_lists and count > 1:
+            if 4 * needed >= len(self._window) and count > 1:
                 refill_lists(self._graph)
                 self._without_lists = 0
 

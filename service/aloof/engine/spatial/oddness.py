@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aloof.engine.graph import FLAT_GAP
 from aloof.engine.jit import inlined, inner
 from aloof.engine.order import copy_into, quantile, select
+from aloof.engine.settling import FLAT_GAP
 from aloof.model.arrays import Floats, Ints, Slots
 from aloof.model.verdicts import Findings
 
