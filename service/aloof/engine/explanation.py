@@ -4,7 +4,8 @@ import numpy as np
 
 from aloof.engine.jit import inlined, inner
 from aloof.engine.search import insert
-from aloof.engine.window import HEAD, TAIL, Members, show_neighbour
+from aloof.engine.turn import show_neighbour
+from aloof.engine.window import HEAD, TAIL, Members
 from aloof.model.arrays import Floats, Slots
 from aloof.model.limits import MAGNITUDE
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings

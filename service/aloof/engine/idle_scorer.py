@@ -4,7 +4,8 @@ import numpy as np
 
 from aloof.engine.jit import kernel
 from aloof.engine.scorer import Ranks, ScorerState
-from aloof.engine.window import Members, Points, Window, advance, has_room, judge, learn, offer, place
+from aloof.engine.turn import advance, judge, learn, offer, place
+from aloof.engine.window import Members, Points, Window, has_room
 from aloof.model.arrays import Bools, Floats
 from aloof.model.verdicts import Findings
 

@@ -17,22 +17,8 @@ from aloof.engine.scaling import METHODS, Scaling, measure
 from aloof.engine.scorer import Ranks, ScorerState
 from aloof.engine.search import aim, nearest
 from aloof.engine.sieve import Scratch
-from aloof.engine.window import (
-    HEAD,
-    LEFT,
-    TAIL,
-    Members,
-    Points,
-    Window,
-    advance,
-    count,
-    has_room,
-    is_frozen,
-    judge,
-    learn,
-    offer,
-    place,
-)
+from aloof.engine.turn import advance, judge, learn, offer, place
+from aloof.engine.window import HEAD, LEFT, TAIL, Members, Points, Window, count, has_room, is_frozen
 from aloof.model.arrays import Bools, Floats, Ints, Slots
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import Findings

@@ -14,22 +14,8 @@ from aloof.engine.jit import inlined, inner, kernel
 from aloof.engine.order import copy_into
 from aloof.engine.records_reference import NEIGHBOURS
 from aloof.engine.scorer import Ranks, ScorerState
-from aloof.engine.window import (
-    HEAD,
-    LEARN_NONE,
-    LEFT,
-    SEEDING,
-    TAIL,
-    Members,
-    Points,
-    Window,
-    advance,
-    has_room,
-    judge,
-    learn,
-    offer,
-    place,
-)
+from aloof.engine.turn import advance, judge, learn, offer, place
+from aloof.engine.window import HEAD, LEARN_NONE, LEFT, SEEDING, TAIL, Members, Points, Window, has_room
 from aloof.model.arrays import Bools, Floats, Ints, Slots
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import OUTLIER, Findings

@@ -12,7 +12,8 @@ from aloof.engine.graphs.probe import blame, put
 from aloof.engine.graphs.signs import END, HEAVY, NOTES, SCORE, SIGNS, most_unusual, observe, read_signs, strongest
 from aloof.engine.jit import inlined, kernel
 from aloof.engine.scorer import Ranks, ScorerState
-from aloof.engine.window import HEAD, TAIL, Members, Points, Window, advance, count, has_room, judge, learn, offer
+from aloof.engine.turn import advance, judge, learn, offer
+from aloof.engine.window import HEAD, TAIL, Members, Points, Window, count, has_room
 from aloof.model.arrays import Bools, Floats
 from aloof.model.categories import spelt
 from aloof.model.explanations import quoted

@@ -9,7 +9,8 @@ from aloof.engine.graphs.mining import Patterns, Reading
 from aloof.engine.graphs.probe import blame, put
 from aloof.engine.jit import inlined, kernel
 from aloof.engine.scorer import Ranks, ScorerState
-from aloof.engine.window import Members, Points, Window, advance, count, has_room, is_frozen, judge, learn, offer
+from aloof.engine.turn import advance, judge, learn, offer
+from aloof.engine.window import Members, Points, Window, count, has_room, is_frozen
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.explanations import quoted
 from aloof.model.verdicts import OUTLIER, Findings

@@ -10,21 +10,8 @@ from aloof.engine.moments.distance import Ruler, calibrate, dimensions, distance
 from aloof.engine.moments.running import Moments, measure, update
 from aloof.engine.moments.significance import GRUBBS, MAHALANOBIS, NO_LIMITS, Limits, Significance
 from aloof.engine.scorer import Ranks, ScorerState
-from aloof.engine.window import (
-    HEAD,
-    TAIL,
-    Members,
-    Points,
-    Window,
-    advance,
-    count,
-    has_room,
-    judge,
-    learn,
-    offer,
-    place,
-    show_neighbour,
-)
+from aloof.engine.turn import advance, judge, learn, offer, place, show_neighbour
+from aloof.engine.window import HEAD, TAIL, Members, Points, Window, count, has_room
 from aloof.model.arrays import Bools, Floats, Ints, Slots
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, OUTLIER, Findings

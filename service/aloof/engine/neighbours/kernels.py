@@ -17,21 +17,8 @@ from aloof.engine.projection import project
 from aloof.engine.scaling import UNCHANGED, Scaling, basis_if_due, may_fall_due, measure
 from aloof.engine.settling import gap_around, settle
 from aloof.engine.threshold import Threshold, observe
-from aloof.engine.window import (
-    HEAD,
-    LEFT,
-    TAIL,
-    Members,
-    Points,
-    advance,
-    count,
-    has_room,
-    is_frozen,
-    judge,
-    learn,
-    offer,
-    place,
-)
+from aloof.engine.turn import advance, judge, learn, offer, place
+from aloof.engine.window import HEAD, LEFT, TAIL, Members, Points, count, has_room, is_frozen
 from aloof.model.arrays import Floats, Ints, Slots
 from aloof.model.verdicts import SCORED, Findings
 

@@ -9,7 +9,8 @@ import numpy as np
 from aloof.engine.explanation import explain, find_nearest
 from aloof.engine.jit import direct, kernel
 from aloof.engine.scorer import Scorer, ScorerState
-from aloof.engine.window import TAIL, Members, Points, Window, advance, count, judge, learn, offer, place
+from aloof.engine.turn import advance, judge, learn, offer, place
+from aloof.engine.window import TAIL, Members, Points, Window, count
 from aloof.model.arrays import Bools, Floats, Slots
 from aloof.model.config import StreamConfig
 from aloof.model.verdicts import OUTLIER, Findings, Remarks

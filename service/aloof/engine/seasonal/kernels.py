@@ -8,6 +8,7 @@ from aloof.engine.jit import direct, inlined, inner, kernel
 from aloof.engine.seasonal.cycle import FIRST, LAST, POOLED, RECORDED, Cycle, position_of, record
 from aloof.engine.seasonal.expectation import EXCUSE, LAG, PERIOD, Work, expect, gather, unit_at
 from aloof.engine.seasonal.measures import MIDDLE, UNIT, measure_cycle, measure_level
+from aloof.engine.turn import advance, judge, learn, offer, place
 from aloof.engine.window import (
     CLOCK,
     LEFT,
@@ -18,14 +19,9 @@ from aloof.engine.window import (
     TAIL,
     Members,
     Points,
-    advance,
     count,
     has_room,
     is_frozen,
-    judge,
-    learn,
-    offer,
-    place,
 )
 from aloof.model.arrays import Floats, Ints
 from aloof.model.verdicts import OUTLIER, Findings

@@ -7,7 +7,8 @@ from aloof.engine.series.checks import LEVEL_OFF_HOURS, NOVEL_LEVEL, ROW_OFF_HOU
 from aloof.engine.series.novelty import distances_from
 from aloof.engine.series.profile import DAYS_FOUND, habit
 from aloof.engine.series.state import LEVEL, ROW, SPAN, Series, bit_of, block_of
-from aloof.engine.window import HEAD, TAIL, Members, show_neighbour
+from aloof.engine.turn import show_neighbour
+from aloof.engine.window import HEAD, TAIL, Members
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, Findings
 
 

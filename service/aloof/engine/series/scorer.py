@@ -35,6 +35,7 @@ from aloof.engine.series.state import (
     bit_of,
     block_of,
 )
+from aloof.engine.turn import advance, judge, learn, offer, place
 from aloof.engine.window import (
     HEAD,
     LEARN_NONE,
@@ -44,14 +45,9 @@ from aloof.engine.window import (
     Members,
     Points,
     Window,
-    advance,
     count,
     has_room,
     is_frozen,
-    judge,
-    learn,
-    offer,
-    place,
     slid,
 )
 from aloof.model.arrays import Bools, Floats

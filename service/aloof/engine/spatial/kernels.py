@@ -11,20 +11,8 @@ from aloof.engine.spatial import network as net
 from aloof.engine.spatial.network import NOBODY, SENSORS, UNLISTED, UNNAMED, Network, owner_of, probe_of, slot_of
 from aloof.engine.spatial.oddness import CHANGE, GAP, Comparison, Habits, compare, explain, median_of, note
 from aloof.engine.threshold import Threshold, observe
-from aloof.engine.window import (
-    HEAD,
-    LEFT,
-    TAIL,
-    Members,
-    Points,
-    advance,
-    count,
-    has_room,
-    judge,
-    learn,
-    offer,
-    show_neighbour,
-)
+from aloof.engine.turn import advance, judge, learn, offer, show_neighbour
+from aloof.engine.window import HEAD, LEFT, TAIL, Members, Points, count, has_room
 from aloof.model.arrays import Floats, Ints, Slots
 from aloof.model.verdicts import NEIGHBOURS_SHOWN, SCORED, Findings
 
