@@ -183,3 +183,18 @@ def test_stretches_outlast_replicas_restarts_and_an_export(store_url, tmp_path, 
     with in_process(moved) as app:
         assert verdicts + results(post(app, "web", sent[6300:])) == expected + results(post(single, "web", sent[5000:]))
         assert record(app, "web")[:3] == record(single, "web")[:3]
+
+
+@pytest.mark.parametrize(("longest", "history"), [(1, 8), (6, 1000)], ids=["history grows", "rows outgrow a run"])
+def test_blobs_are_named_alike_whether_or_not_an_entity_was_scored_in_a_crowd(monkeypatch, longest, history):
+    """That depends on the room in its window's arrays, and so on when a replica loaded it."""
+    monkeypatch.setattr("aloof.streams.journal._RUN_BYTES", 200)
+    hosts, owners = [(("host", str(at)),) for at in range(4)], np.array([0] * longest + [1, 2, 3], np.int32)
+    log = [entries.ConfigEntry({"history": {"size": history}})]
+    for step, values in enumerate(np.random.default_rng(0).normal(size=(30, len(owners), 1))):
+        entry = points(values, step * len(owners), checkpoint=False)
+        log.append(replace(entry, batch=replace(entry.batch, entities=hosts, entity_of=owners)))
+    log.append(entries.ConfigEntry({"history": {"size": 2000}}))
+    swept = list(map(Stored().apply, log))
+    monkeypatch.setattr("aloof.engine.pipeline.CROWD", 10**9)
+    assert swept == list(map(Stored().apply, log))

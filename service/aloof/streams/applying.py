@@ -233,6 +233,9 @@ def _effects(state: StreamState, entry: Control) -> Effects:
 
 
 def _configure(state: StreamState, config: Config) -> Effects:
+    entities, kept = state.pipeline.entities, state.pipeline.config.history.size
+    for labels, journal in state.shelf.changed.items():  # Or a longer history would keep what only some replicas hold.
+        journal.trim(entities[labels].seen - kept)
     done = effects.configure(state.pipeline, config)
     state.settings = config.model_dump()
     state.deadlines, state.census = Deadlines(state.pipeline), Census(state.pipeline)

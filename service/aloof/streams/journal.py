@@ -26,6 +26,10 @@ def _continues(run: Run, more: Verdicts | Run) -> bool:
     return run.features == more.features and run.counters == more.counters and len(run.packed) < _RUN_BYTES
 
 
+def _points_at_once(verdicts: Verdicts) -> int:
+    return 1 + _RUN_BYTES // point_bytes(verdicts)
+
+
 class Journal:
     __slots__ = ("_open", "_sealed_last", "chunks", "ended", "form", "heard", "packed")
 
@@ -57,13 +61,17 @@ class Journal:
     def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
         self.hear(batch.arrived)
         self.form, self.packed = None, _NOTHING
-        count, step = len(verdicts.rows), 1 + _RUN_BYTES // point_bytes(verdicts)
+        count, step = len(verdicts.rows), _points_at_once(verdicts)
         for start in range(max(0, count - size), count, step):
             if start or not self._open or not _continues(self._open[-1], verdicts):
                 self._open.append(Run.starting(verdicts, start))
             self._open[-1].extend(batch, verdicts, slice(start, start + step))
-        while len(self._open) > 1 and self._open[1].first_seq <= verdicts.seqs.item(-1) + 1 - size:
-            del self._open[0]  # It has passed out of retention before a checkpoint came for it.
+        self.trim(verdicts.seqs.item(-1) + 1 - size)
+
+    def trim(self, first_kept: int) -> None:
+        """Let go of open runs that have passed out of retention before a checkpoint came for them."""
+        while len(self._open) > 1 and self._open[1].first_seq <= first_kept:
+            del self._open[0]
 
     def append(self, form: Run, seq: int, packed: bytes) -> None:
         """Points that are laid out as in `form` already, and carry nothing else."""
@@ -95,17 +103,21 @@ class Journal:
 
 
 def record_crowd(journals: Mapping[Labels, Journal], batch: Batch, crowd: Crowd, size: int) -> None:
-    """Their points are laid out in one go, and then dealt out."""
+    """Their points are laid out in one go, and then dealt out.
+
+    Replicas may differ in who is in a crowd, and blobs are named in order. So runs end where `record` ends them.
+    """
     whole = Run.starting(crowd.verdicts, 0)
     whole.extend(batch, crowd.verdicts)
     packed, width, arrived = bytes(whole.packed), len(whole.packed) // len(whole), batch.arrived
-    form, start = _form(whole.features, whole.counters), 0
+    form, start, step = _form(whole.features, whole.counters), 0, width * _points_at_once(crowd.verdicts)
     for journal, stop in zip(
         list(map(journals.__getitem__, crowd.entities)), (crowd.ends * width).tolist(), strict=True
     ):
         journal.heard, journal.ended = arrived, False
-        if journal.form is form and len(journal.packed) < _RUN_BYTES:
+        if journal.form is form and len(journal.packed) < _RUN_BYTES and stop - start <= step:
             journal.packed += packed[start:stop]
         elif size:
-            journal.append(whole, crowd.verdicts.seqs.item(start // width), packed[start:stop])
+            for at in range(start, stop, step):
+                journal.append(whole, crowd.verdicts.seqs.item(at // width), packed[at : min(at + step, stop)])
         start = stop
