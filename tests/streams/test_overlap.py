@@ -11,7 +11,7 @@ from aloof.model.errors import Unavailable
 from aloof.streams import overlap
 from tests.streams.traffic import LOF, record, traffic, unbroken
 from tests.support.redis_server import RedisServer
-from tests.support.server import events, post, problem, results, seen, wait_for
+from tests.support.server import events, history, post, problem, results, seen, wait_for
 
 pytestmark = pytest.mark.usefixtures("no_sweeper")
 
@@ -227,3 +227,30 @@ def test_after_a_commit_has_failed_batches_wait_for_theirs(api, single):
     watched.store.commit = commit
     watched.send(BATCHES[7:])
     assert_as_unbroken(watched, single, config=QUIET)
+
+
+def test_the_list_of_streams_makes_a_commit_that_has_failed(api):
+    async def away(*_):
+        raise Unavailable("The store is away.", "Try again.")
+
+    watched = betting(api, QUIET)
+    assert seen(api, "web") == 600
+    commit, watched.store.commit = watched.store.commit, away
+    watched.send(BATCHES[6:7])
+    assert api.get("/v1/streams").json()["streams"][0]["seen"] == 600
+    watched.store.commit = commit
+    assert api.get("/v1/streams").json()["streams"][0]["seen"] == 700
+
+
+def test_a_read_has_the_history_of_a_checkpoint_that_redis_has_lost(tmp_path, start_app, monkeypatch):
+    with RedisServer(tmp_path / "redis") as redis:
+        watched = betting(start_app(redis.url), QUIET)
+        assert seen(watched.app, "web") == 600
+        monkeypatch.setattr("aloof.streams.state.StreamState.checkpoint_due", lambda *_: True)
+        watched.may_commit.clear()
+        watched.send(BATCHES[6:7])
+        lose_the_commit = redis.snapshot()
+        watched.may_commit.set()
+        assert watched.app.get("/v1/streams").json()["streams"][0]["seen"] == 700
+        lose_the_commit()
+        assert [point["id"] for point in history(watched.app, "web")] == [point["id"] for point in POINTS[:700]]

@@ -31,6 +31,11 @@ class Commits:
         return bool(self._started and not self._started.done())
 
     @property
+    def is_overdue(self) -> bool:
+        """Whether a commit has failed behind its reply."""
+        return self._has_failed and bool(self.waiting)
+
+    @property
     def unwritten(self) -> Unwritten | None:
         """Blobs that are still to be made from the state, which has to stand still until then."""
         if not (self.waiting and (checkpoint := self.waiting[-1].outcome.checkpoint)):
@@ -68,6 +73,11 @@ class Commits:
         """Wait for those that have been started."""
         if self._started and not self._started.done():
             await asyncio.wait([self._started])
+
+    async def defer_to_store(self) -> None:
+        """From the next read on, its watermark alone says what is committed. The store may have lost a commit."""
+        await self.finish()
+        self._made = Cursor()
 
     def _unmade(self, chosen: list[Applied], committed: int) -> list[Applied]:
         if self._made.position > committed and any(applied.outcome.cursor == self._made for applied in chosen):

@@ -72,6 +72,7 @@ class Replica:
     async def current(self) -> StreamState:
         """The state with all that the store holds applied and committed."""
         if state := self.state:
+            await self.commits.defer_to_store()
             try:
                 await self._absorb(state, await self._store.read(self._name, state.cursor))
                 return state

@@ -115,10 +115,9 @@ class Residents:
 
     async def settle(self) -> None:
         """Make the commits that are owed, so that the store's summaries count every point that has been answered."""
-        owing = [name for name, replica in self._replicas.items() if replica.owes_commit]
-        started = [replica.commits.finish() for replica in self._replicas.values() if replica.commits.is_under_way]
-        turns = [self.locked(name, _nothing, is_use=False) for name in owing]
-        await asyncio.gather(*started, *turns, return_exceptions=True)
+        await asyncio.gather(*(it.commits.finish() for it in self._replicas.values() if it.commits.is_under_way))
+        owing = [name for name, it in self._replicas.items() if it.owes_commit or it.commits.is_overdue]
+        await asyncio.gather(*(self.locked(name, _overdue, is_use=False) for name in owing), return_exceptions=True)
 
     async def _settle_soon(self) -> None:
         await asyncio.sleep(OWING_SECONDS)
@@ -207,8 +206,10 @@ class Residents:
             raise self.budget.refusal(wanted)
 
 
-async def _nothing(_replica: Replica) -> None:
-    pass
+async def _overdue(replica: Replica) -> None:
+    """A commit that is merely owed has been made at the start of the turn."""
+    if replica.commits.is_overdue:
+        await replica.settle()
 
 
 async def _release(replica: Replica) -> None:
