@@ -3,12 +3,14 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 from aloof.formats.events import OPENED, OUTLIER, RESOLVED, SET_ASIDE
 from aloof.model.limits import RESOLVED_INCIDENTS
+from aloof.streams.overlap import FIRST_STREAK
 from load_tests.faults.evidence import Evidence, Json, View, labels_of, without_incident
-from load_tests.faults.points import CONFIGS, TELEMETRY
+from load_tests.faults.points import BULK, CONFIGS, TELEMETRY
 
 Findings = Iterator[str]
 
@@ -68,7 +70,7 @@ def replicas_agree(evidence: Evidence) -> Findings:
 
 
 def replies_equal_replay(evidence: Evidence) -> Findings:
-    for _, points, (reply, *repeats) in evidence.traffic.acknowledged:
+    for _, points, (reply, *repeats), _ in evidence.traffic.acknowledged:
         if any(repeat != reply for repeat in repeats):
             yield f"the request with {points[0][:3]} got another reply when repeated"
         if points[0].stream != TELEMETRY:
@@ -103,6 +105,9 @@ def load_was_telling(evidence: Evidence) -> Findings:
         yield "no request met a fault"
     for stream in without_incident(evidence.views[0].events):
         yield f"{stream} had no whole incident"
+    ports = (request.port for request in evidence.traffic.acknowledged if request.points[0].stream == BULK)
+    if not any(len(list(run)) > 2 * FIRST_STREAK for _, run in groupby(ports)):
+        yield "no replica had enough large batches in a row to score one during its append"
 
 
 CHECKS: dict[str, Callable[[Evidence], Findings]] = {
@@ -116,7 +121,7 @@ CHECKS: dict[str, Callable[[Evidence], Findings]] = {
     "History, events and incidents equal the replay's": record_equals_replay,
     "No batch is set aside": nothing_set_aside,
     "No refusal but 503, and no traceback in a log": only_passing_failures,
-    "Requests met faults, and each stream had incidents": load_was_telling,
+    "Requests met faults, streams had incidents, and large batches came in runs": load_was_telling,
 }
 
 

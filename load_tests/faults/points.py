@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import httpx
 
+from aloof.streams.overlap import LEAST_POINTS
 from tests.support.remote_write import write
 from tests.support.server import post
 
 START = 1_700_000_000
-TELEMETRY = "prometheus"
+TELEMETRY, BULK = "prometheus", "meter"
 _SMALL = {"window": {"size": 256}, "history": {"size": 1_000_000}}
 CONFIGS = {
     "hosts": _SMALL,
     "payments": {**_SMALL, "kind": "records", "detector": {"name": "lof", "k": 10}},
+    BULK: {**_SMALL, "window": {"size": 2048}},  # Enough to be stored in stretches.
     TELEMETRY: {**_SMALL, "shards": 6, "alerting": {"open_after": 2}},
 }
 HOSTS = 4
@@ -40,6 +42,14 @@ def posts(dice: random.Random, clocks: dict[str, Iterator[int]]) -> Iterator[lis
             values = {"x": _reading(dice, dice.random() < 0.005), "y": _reading(dice, False)}
             batch.append(Point(stream, labels, next(clocks[stream]), values))
         yield batch
+
+
+def bulk(dice: random.Random) -> Iterator[list[Point]]:
+    """Large enough to overlap with the store's work. Most bring no event, and so are answered before their commits."""
+    clock = count(START)
+    while True:
+        spikes = [dice.random() < 0.001 for _ in range(dice.randint(LEAST_POINTS, 3 * LEAST_POINTS))]
+        yield [Point(BULK, (), next(clock), {"x": _reading(dice, is_spike)}) for is_spike in spikes]
 
 
 def scrapes(dice: random.Random, writer: int) -> Iterator[list[Point]]:

@@ -65,6 +65,7 @@ FALSIFIED = {
     "traceback": (checks.only_passing_failures, lambda it, view: it.logs.append("Traceback (most recent call last)")),
     "no fault met": (checks.load_was_telling, lambda it, view: it.traffic.failures.clear()),
     "no incident": (checks.load_was_telling, lambda it, view: view.events.clear()),
+    "no run of batches": (checks.load_was_telling, lambda it, view: it.traffic.acknowledged.clear()),
 }
 
 
