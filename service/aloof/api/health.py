@@ -43,7 +43,7 @@ async def readiness(request: Request) -> dict[str, str]:
         raise Unavailable("The service is stopping.", "Send requests to another replica.")
     await runtime.check_store()
     if not runtime.kernels_ready.is_set():
-        raise Unavailable("The engine is compiling or loading.", "A first start takes about a minute.")
+        raise Unavailable("The engine is compiling or loading.", "A first start takes a few minutes at most.")
     if standing.awaits_workers:
         raise Unavailable("The other workers are starting.", "That takes a few seconds.")
     return {"status": "ready"}

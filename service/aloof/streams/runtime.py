@@ -134,7 +134,8 @@ class Runtime:
 
     def _load_kernels(self) -> None:
         started = perf_counter()
-        with announcing_compilation(lambda: log.info("First start: compiling the engine, which takes about a minute.")):
+        notice = "First start: compiling the engine, which takes a few minutes at most."
+        with announcing_compilation(lambda: log.info(notice)):
             load_wire_kernels()  # First, since telemetry is taken while the rest compile.
             load_kernels()
             load_format_kernels()
