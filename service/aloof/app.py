@@ -39,8 +39,7 @@ def create_app(settings: Settings) -> FastAPI:
     add_dashboard(app)
     answer_errors_as_problems(app)
     add_schemas(app)
-    inner = app.build_middleware_stack  # `add_middleware` would put these inside FastAPI's own layers.
-    app.build_middleware_stack = lambda: ObserveRequests(  # type: ignore[method-assign]
-        Gate(Shortcut(inner()), settings), runtime.telemetry, standing, settings.log_requests
-    )
+    # `add_middleware` would put these inside FastAPI's own layers.
+    gate = Gate(Shortcut(app), settings)
+    app.middleware_stack = ObserveRequests(gate, runtime.telemetry, standing, settings.log_requests)
     return app

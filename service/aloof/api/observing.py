@@ -1,7 +1,10 @@
 """Gives each request an id, times it, and logs those that went wrong."""
 
+from __future__ import annotations  # Or those of inner functions are worked out for each request.
+
 import logging
 import re
+from collections.abc import Awaitable
 from functools import cache
 from time import perf_counter
 
@@ -31,7 +34,7 @@ class ObserveRequests:
             return await self._app(scope, receive, send)
         started, own_id, status = perf_counter(), _id_of(scope), 0
 
-        async def observed(message: Message) -> None:
+        def observed(message: Message) -> Awaitable[None]:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -40,7 +43,7 @@ class ObserveRequests:
                 if (self._standing.unready or status == 500) and _CLOSE not in headers:
                     headers.append(_CLOSE)
                 self._measure(scope, status, perf_counter() - started)
-            await send(message)
+            return send(message)
 
         outer = request_id.set(own_id.decode())
         try:

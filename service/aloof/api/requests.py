@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated, Literal, TypeVar
 
@@ -27,6 +27,7 @@ INLINE_BYTES = 4096
 JOINED_BYTES, HASHED_BYTES = 2**20, 2**18
 """The same for copying one, and for hashing one."""
 REPLY_PART = 2**18
+_HEADERS = "aloof.headers"
 
 T = TypeVar("T")
 
@@ -95,17 +96,20 @@ def runtime_of(request: Request) -> Runtime:
 
 def _headers_of(request: Request) -> dict[bytes, bytes]:
     """The first of each name, as `request.headers` gives, but at a fraction of its cost."""
-    return dict(reversed(request.scope["headers"]))
+    if (headers := request.scope.get(_HEADERS)) is None:
+        headers = request.scope[_HEADERS] = dict(reversed(request.scope["headers"]))
+    return headers
 
 
-async def read_body(
+def read_body(
     request: Request, most: int = limits.BODY_BYTES, remedy: str = "Send the points in several requests."
-) -> bytes:
-    if (encoding := _headers_of(request).get(b"content-encoding", b"identity").decode("latin-1").lower()) != "identity":
+) -> Awaitable[bytes]:
+    sent = _headers_of(request).get(b"content-encoding")
+    if sent is not None and (encoding := sent.decode("latin-1").lower()) != "identity":
         raise UnsupportedFormat(
             f"The Content-Encoding {encoding[:40]!r} is not read here.", "Send the body uncompressed."
         )
-    return await read_bytes(request, most, remedy)
+    return read_bytes(request, most, remedy)
 
 
 async def read_bytes(request: Request, most: int, remedy: str) -> bytes:
@@ -117,21 +121,22 @@ async def read_bytes(request: Request, most: int, remedy: str) -> bytes:
         while has_more and size <= most:
             if (message := await request.receive())["type"] == "http.disconnect":
                 raise ClientDisconnect
-            parts.append(message.get("body", b""))
-            size, has_more = size + len(parts[-1]), message.get("more_body", False)
+            parts.append(part := message.get("body", b""))
+            size, has_more = size + len(part), message.get("more_body", False)
     if size > most:
         raise TooLarge(f"This body can be at most {most // 2**20} MiB.", remedy)
-    return await _unless_small(request, size, JOINED_BYTES, partial(b"".join, parts))
+    return b"".join(parts) if size <= JOINED_BYTES else await _in_thread(request, b"".join, parts)
 
 
-async def _unless_small(request: Request, size: int, small: int, work: Callable[[], T]) -> T:
-    """In a worker thread."""
-    return work() if size <= small else await runtime_of(request).workers.run(work)
+def _in_thread(request: Request, work: Callable[..., T], *arguments: object) -> Awaitable[T]:
+    return runtime_of(request).workers.run(partial(work, *arguments))
 
 
 async def read_points(request: Request, body: bytes, options: ReadOptions) -> Table:
-    read = partial(read_table, body, _headers_of(request).get(b"content-type", b"").decode("latin-1"), options)
-    return await _unless_small(request, len(body), INLINE_BYTES, read)
+    media_type = _headers_of(request).get(b"content-type", b"").decode("latin-1")
+    if len(body) <= INLINE_BYTES:
+        return read_table(body, media_type, options)
+    return await _in_thread(request, read_table, body, media_type, options)
 
 
 async def read_settings(request: Request) -> object:
@@ -154,7 +159,10 @@ async def claim_of(request: Request, body: bytes, options: ReadOptions, route: s
             f"A key has 1 to {limits.NAME_LENGTH} characters.", "Use a UUID for each request.", field="Idempotency-Key"
         )
     fingerprint = hashlib.sha256(f"{route} {options.date_order} {options.decimal} ".encode())
-    await _unless_small(request, len(body), HASHED_BYTES, partial(fingerprint.update, body))
+    if len(body) <= HASHED_BYTES:
+        fingerprint.update(body)
+    else:
+        await _in_thread(request, fingerprint.update, body)
     return Claim(hashlib.sha256(key.encode()).hexdigest()[:32], fingerprint.hexdigest()[:32])
 
 

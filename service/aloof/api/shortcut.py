@@ -2,9 +2,9 @@
 
 import re
 
-from fastapi import Request
+from fastapi import FastAPI, Request
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
 from aloof.api.requests import NAME_CHARACTER
 from aloof.api.streams import post_points, router
@@ -18,12 +18,13 @@ _ROUTE = next(route for route in router.routes if getattr(route, "endpoint", Non
 class Shortcut:
     """Plain means with no query and a valid name, so that there is no parameter to convert or refuse."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: FastAPI) -> None:
+        self._app, self._layers = app, app.build_middleware_stack()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self._app
         if scope.get("method") != "POST" or scope["query_string"] or not (path := _PATH.fullmatch(scope["path"])):
-            return await self._app(scope, receive, send)
+            return await self._layers(scope, receive, send)
         scope["route"], request = _ROUTE, Request(scope, receive)
         try:
             response = await post_points(request, path[1])

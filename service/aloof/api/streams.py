@@ -1,5 +1,6 @@
 """The routes under /v1/streams."""
 
+from functools import cache
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -29,6 +30,7 @@ from aloof.streams.reading import HistoryQuery
 from aloof.streams.spread import points, reads, settings
 
 router = APIRouter(prefix="/v1/streams", tags=["Streams"])
+_options = cache(ReadOptions)
 
 
 @router.post("/{name}/points", responses=openapi.replying(replies.Results), openapi_extra=openapi.KEYED_POINTS)
@@ -36,7 +38,7 @@ async def post_points(
     request: Request, name: StreamName, explain: Explain = False, date_order: DateOrder = None, decimal: Decimal = None
 ) -> Response:
     """Score each point against the window as it stood before that point, then learn it. Creates a new stream."""
-    body, options = await read_body(request), ReadOptions(date_order, decimal)
+    body, options = await read_body(request), _options(date_order, decimal)
     table = await read_points(request, body, options)
     claim = await claim_of(request, body, options, "points")
     return Json(await points.ingest(runtime_of(request).spread, name, table, claim, explain))
@@ -47,7 +49,7 @@ async def backfill_points(
     request: Request, name: StreamName, date_order: DateOrder = None, decimal: Decimal = None
 ) -> Response:
     """Load history, so that a stream is warm at once. It opens no incident and publishes no event."""
-    body, options = await read_body(request), ReadOptions(date_order, decimal)
+    body, options = await read_body(request), _options(date_order, decimal)
     table, claim = await read_points(request, body, options), await claim_of(request, body, options, "backfill")
     return Json(await points.ingest(runtime_of(request).spread, name, table, claim, explain=False, backfill=True))
 
@@ -57,7 +59,7 @@ async def score_points(
     request: Request, name: StreamName, explain: Explain = False, date_order: DateOrder = None, decimal: Decimal = None
 ) -> Response:
     """Give each point the verdict that it would get if it came next. Nothing is learnt, stored or published."""
-    table = await read_points(request, await read_body(request), ReadOptions(date_order, decimal))
+    table = await read_points(request, await read_body(request), _options(date_order, decimal))
     return Json(await points.score(runtime_of(request).spread, name, table, explain))
 
 

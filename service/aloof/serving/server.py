@@ -57,7 +57,8 @@ class Server(uvicorn.Server):
         self.runtime: Runtime = self._app.state.runtime
         self.runtime.own_url = url
         tls: dict[str, Any] = {"ssl_certfile": settings.tls_cert, "ssl_keyfile": settings.tls_key}
-        super().__init__(uvicorn.Config(self._app, **UVICORN_SETTINGS, **tls))
+        assert self._app.middleware_stack  # Calling the app itself would only add two layers that do nothing here.
+        super().__init__(uvicorn.Config(self._app.middleware_stack, **UVICORN_SETTINGS, **tls))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         _tune_interpreter()

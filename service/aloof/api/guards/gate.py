@@ -21,10 +21,11 @@ class Gate:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         headers: Headers = dict(scope["headers"])
-        rule = rule_for(scope["method"], scope["path"])
+        rule, takes_body = rule_for(scope["method"], scope["path"]), scope["method"] not in ("GET", "HEAD")
         try:
             self._check(scope, headers, rule)
-            ticket = rule.lane and Ticket(self._load, rule.lane, _declared_bytes(scope, headers), receive)
+            declared = int(headers.get(b"content-length", 0)) if takes_body else 0
+            ticket = rule.lane and Ticket(self._load, rule.lane, declared, receive)
         except AloofError as error:
             return await _refusal(error, scope, headers)(scope, receive, send)
         if not ticket:
@@ -33,7 +34,7 @@ class Gate:
         if scope["path"] == "/docs":
             send = unframed(send)
         try:
-            await self._app(scope, ticket.receive if _takes_body(scope) else receive, send)
+            await self._app(scope, ticket.receive if takes_body else receive, send)
         finally:
             ticket.give_back()
             del scope[TICKET]  # It refers to the scope, and a cycle would wait for the collector.
@@ -51,14 +52,6 @@ class Gate:
         caller.require(rule)
         if rule.lane != "scrapes":  # Metrics matter most during a flood.
             caller.count_request()
-
-
-def _takes_body(scope: Scope) -> bool:
-    return scope["method"] not in ("GET", "HEAD")
-
-
-def _declared_bytes(scope: Scope, headers: Headers) -> int:
-    return int(headers.get(b"content-length", 0)) if _takes_body(scope) else 0
 
 
 def _refusal(error: AloofError, scope: Scope, headers: Headers) -> Response:
