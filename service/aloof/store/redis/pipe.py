@@ -2,7 +2,9 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import lru_cache
 from typing import Any
 
 from hiredis import pack_command
@@ -16,6 +18,7 @@ from aloof.store.redis.faults import explain
 from aloof.store.redis.watchdog import Watchdog
 
 Word = bytes | str | int
+_pack: Callable[[tuple[Word, ...]], bytes] = pack_command  # type: ignore[assignment]
 
 PATIENCE = 1.75
 SLOWEST_BYTES_A_SECOND = 8 * 2**20
@@ -42,7 +45,7 @@ class Pipe:
 
     def send(self, words: tuple[Word, ...], probe: bool, asking: bool = False) -> asyncio.Future[Any]:
         refuse_during(self.fault, probe)
-        packed = (pack_command(("ASKING",)) if asking else b"") + pack_command(words)  # type: ignore[arg-type]
+        packed = (_pack(("ASKING",)) if asking else b"") + pack_words(words)
         return self._batcher.submit(Command(packed, probe, asking), len(packed))
 
     def probe(self, *words: Word) -> asyncio.Future[Any]:
@@ -92,6 +95,20 @@ class Pipe:
 
     def _explain(self, error: Exception) -> AloofError:
         return explain(error, self.address, self._connection.password)
+
+
+def pack_words(words: tuple[Word, ...]) -> bytes:
+    """A script's keys are most of its words, and are the same in every call for a log."""
+    if words[0] != "EVALSHA" or (fixed := 3 + int(words[2])) == len(words):
+        return _pack(words)
+    return b"".join((b"*%d\r\n" % len(words), _remembered(words[:fixed]), _without_count(words[fixed:])))
+
+
+def _without_count(words: tuple[Word, ...]) -> bytes:
+    return _pack(words).partition(b"\n")[2]
+
+
+_remembered = lru_cache(maxsize=2048)(_without_count)
 
 
 def refuse_during(fault: AloofError | None, probe: bool) -> None:
