@@ -6,4 +6,4 @@ _random = Random()  # Asking the system each time would let go of the interprete
 
 
 def unique_hex(digits: int) -> str:
-    return _random.randbytes(digits // 2).hex()
+    return _random.getrandbits(4 * digits).to_bytes(digits // 2).hex()

@@ -3,6 +3,7 @@
 Each returns None for anything unusual, which `to_batch` and `results_of` then deal with.
 """
 
+from math import isnan
 from typing import NamedTuple
 
 import msgspec
@@ -26,6 +27,7 @@ from aloof.model.zones import WallClock, zone_table
 
 PLANS = 16
 """The sets of fields that one stream keeps a plan for."""
+_FIRST = np.zeros(1, np.int32)
 
 
 class Plan(NamedTuple):
@@ -95,9 +97,7 @@ class PointReader:
                     carried[name] = list(cells)
         except AloofError:
             return None
-        return Batch(
-            arrived, times, plan.names, np.array([values]), [tuple(labels)], np.zeros(1, np.int32), carried, {}
-        )
+        return Batch(arrived, times, plan.names, np.array([values]), [tuple(labels)], _FIRST.copy(), carried, {})
 
     def _times(self, table: Table, plan: Plan, arrived: int) -> Ints:
         if not plan.times:
@@ -111,9 +111,9 @@ class PointReader:
 def quiet_reply(batch: Batch, part: Verdicts) -> bytes | None:
     """To a complete point that is scored, and brings no event."""
     findings = part.findings
-    if len(batch) != 1 or findings.flags.item() != SCORED or part.incidents or part.unused or batch.explain:
+    if len(batch.times) != 1 or findings.flags.item() != SCORED or part.incidents or part.unused or batch.explain:
         return None
-    if any(value != value for value in part.values.tolist()[0]):
+    if any(map(isnan, part.values.tolist()[0])):
         return None
     result = Result(part.seqs.item(), "scored", findings.score.item(), findings.severity.item(), False, False, None)
     result.labels, result.id = dict(part.labels) or None, batch.carried.get("id", (None,))[0]

@@ -2,7 +2,7 @@
 
 import asyncio
 from time import monotonic
-from typing import Any, cast
+from typing import Any
 
 from starlette.types import Message, Receive
 
@@ -14,13 +14,13 @@ CHECK_SECONDS = 1.0
 class Deadlines:
     def __init__(self) -> None:
         self._waiting: dict[asyncio.Task[Any], float] = {}
-        self._is_watching = False
+        self._watching: asyncio.AbstractEventLoop | None = None
+        """The loop, while the timer is set. Asking for it takes a system call."""
 
     async def within(self, deadline: float, receive: Receive) -> Message:
-        task = cast("asyncio.Task[Any]", asyncio.current_task())
+        task = asyncio.current_task(self._watching or self._watch())
+        assert task
         self._waiting[task] = deadline
-        if not self._is_watching:
-            self._watch()
         try:
             return await receive()
         except asyncio.CancelledError:
@@ -30,15 +30,16 @@ class Deadlines:
         finally:
             self._waiting.pop(task, None)
 
-    def _watch(self) -> None:
-        self._is_watching = True
-        asyncio.get_running_loop().call_later(CHECK_SECONDS, self._check)
+    def _watch(self) -> asyncio.AbstractEventLoop:
+        loop = self._watching = asyncio.get_running_loop()
+        loop.call_later(CHECK_SECONDS, self._check)
+        return loop
 
     def _check(self) -> None:
         now = monotonic()
         for task in [task for task, deadline in self._waiting.items() if deadline < now]:
             del self._waiting[task]
             task.cancel()
-        self._is_watching = False
+        self._watching = None
         if self._waiting:
             self._watch()
