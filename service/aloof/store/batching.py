@@ -39,11 +39,10 @@ class Batcher(Generic[Request]):
         self._pump: asyncio.Task[None] | None = None
 
     def submit(self, request: Request, size: int = 0) -> asyncio.Future[Any]:
-        loop = asyncio.get_running_loop()
-        answer = loop.create_future()
-        self._waiting.append(Call(request, size, answer))
         if self._pump is None or self._pump.done():
-            self._pump = loop.create_task(self._serve_all())
+            self._pump = asyncio.create_task(self._serve_all())
+        answer = self._pump.get_loop().create_future()  # Asking for the running loop takes a system call.
+        self._waiting.append(Call(request, size, answer))
         return answer
 
     def withdraw_waiting(self) -> list[Call[Request]]:

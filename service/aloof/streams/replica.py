@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from time import perf_counter
 from typing import TypeVar, cast
 
@@ -36,6 +37,7 @@ IDLE_SECONDS = 900.0
 """After which an entity leaves memory, and so does a stream, which another process may have deleted."""
 
 T = TypeVar("T")
+_CURSOR = attrgetter("cursor")
 
 
 class Proposal:
@@ -198,9 +200,9 @@ class Replica:
     async def _absorb(self, state: StreamState, tail: Tail, content: LogEntry | None = None) -> None:
         """`content` is that of the tail's only entry, if it is at hand."""
         commits = self.commits
-        entries = deque(
-            [entry for entry in tail.entries if entry.cursor.position > state.cursor.position]
-        )  # Past a bet.
+        entries = deque(tail.entries)
+        while entries and entries[0].cursor.position <= state.cursor.position:  # Applied on a bet.
+            entries.popleft()
 
         def apply() -> None:
             while entries and (is_overtaken or not commits.unwritten):
@@ -212,7 +214,7 @@ class Replica:
                 if fresh:
                     commits.waiting.append(applied)
 
-        if not self.witness.see(entry.cursor for entry in tail.entries):
+        if not self.witness.see(map(_CURSOR, tail.entries)):
             raise Diverged
         if tail.committed < state.cursor.position - len(commits.waiting):
             raise Diverged  # The store kept an entry and lost its commit, whose outcome is no longer held here.

@@ -68,7 +68,7 @@ class Residents:
         """Work on a stream in turn, and to the end even if the client hangs up. Small requests may share a commit."""
         if name not in self._replicas:
             self._replicas[name] = self._new_replica(name)
-        replica, loop = self._replicas[name], asyncio.get_running_loop()
+        replica = self._replicas[name]
         if replica.users >= WAITING_REQUESTS:
             raise Unavailable(
                 f"Too many requests are waiting for the stream {stream_of(name)!r}.", "Try again shortly."
@@ -77,9 +77,10 @@ class Residents:
             replica.busy_until = now() + SECOND
         replica.users += 1
         if name not in self._queues:
-            self._queues[name] = deque(), loop.create_task(self._take_turns(name, replica))
-        answer: asyncio.Future[T] = loop.create_future()
-        self._queues[name][0].append(_Turn(work, answer, is_use, is_small, request_id.get()))
+            self._queues[name] = deque(), asyncio.create_task(self._take_turns(name, replica))
+        turns, task = self._queues[name]
+        answer: asyncio.Future[T] = task.get_loop().create_future()
+        turns.append(_Turn(work, answer, is_use, is_small, request_id.get()))
         return await answer
 
     async def _take_turns(self, name: str, replica: Replica) -> None:

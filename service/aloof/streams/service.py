@@ -77,7 +77,7 @@ class Streams:
 
         def prepare(state: StreamState) -> Proposal | bytes:
             batch = _batch(source, state, arrived, explain)
-            if not len(batch):
+            if not (points := len(batch.times)):
                 return state.backfilled(0, 0) if backfill else msgspec.json.encode(Results([]))
             pipeline = state.pipeline
             newcomers = admit(
@@ -87,8 +87,8 @@ class Streams:
                 self.residents.require_memory(
                     state, pipeline.config, max(state.features, len(batch.features)), newcomers
                 )
-            is_due = state.checkpoint_due(len(batch), batch.entities)
-            checkpoint = is_due and not (len(batch) >= LEAST_POINTS and state.checkpoint_can_wait(batch))
+            is_due = state.checkpoint_due(points, batch.entities)
+            checkpoint = is_due and not (points >= LEAST_POINTS and state.checkpoint_can_wait(batch))
             entry = PointsEntry(batch, claim.key if claim else None, checkpoint, backfill)
             return Proposal(entry, revises=bool(batch.new_fields))
 
