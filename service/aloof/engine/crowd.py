@@ -54,7 +54,8 @@ def _follow(steady: Steady, points: Points, findings: Findings, start: int) -> i
         if findings.flags[row] & OUTLIER:
             return start
     judged = findings.flags[:stop], findings.severity, findings.deviation, points.values, points.times
-    return runs.follow(following, *judged, points.arrived, points.seqs[start] - start, start)[0]
+    marks, terms, peak, trail, band = following
+    return runs.follow(marks, terms, peak, trail, band, *judged, points.arrived, points.seqs[start] - start, start)[0]
 
 
 @inlined

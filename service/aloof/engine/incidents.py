@@ -66,7 +66,7 @@ class Tracker:
             self.fit(part.features)
         points = findings.flags, findings.severity, part.blame, part.judged, times, arrived, first_seq
         while True:
-            row, stop = runs.follow(self.following, *points, row)
+            row, stop = runs.follow(self._marks, self._terms, state.peak, state.trail, self._band, *points, row)
             if state.run:
                 self._explain(state.run, part, first_seq)
             if stop == runs.DONE:

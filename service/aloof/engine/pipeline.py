@@ -28,6 +28,7 @@ CROWD = 4
 """A batch is swept if it has this many entities, with no more than this many points each on average."""
 
 Recall = Callable[[Sequence[Labels]], Iterable[tuple[EntityState, Earlier]]]
+_AWAKE: frozenset[type] = frozenset({Entity})
 
 
 class Pipeline:
@@ -48,8 +49,8 @@ class Pipeline:
     def awake(self, chosen: Sequence[Labels]) -> list[Entity]:
         """These entities. One that is resting is recalled, and one that is new is started."""
         found = list(map(self.entities.get, chosen))
-        if set(map(type, found)) <= {Entity}:
-            return cast(list[Entity], found)
+        if _AWAKE.issuperset(map(type, found)):
+            return cast("list[Entity]", found)
         resting = self.resting(chosen)
         for labels, (state, earlier) in zip(resting, self._recall(resting), strict=True):
             tracker = self.entities[labels].tracker  # It may have moved on.
@@ -64,7 +65,10 @@ class Pipeline:
         Points that are not `live` are history: they open no incident, and end none.
         """
         deal, entities = self._meet(batch)
-        return [part for at, entity in enumerate(entities) for part in self._ingest(deal, at, entity, live)]
+        parts: list[Verdicts] = []
+        for at, entity in enumerate(entities):
+            parts += self._ingest(deal, at, entity, live)
+        return parts
 
     def sweep(self, batch: Batch) -> tuple[Crowd | None, list[Verdicts]]:
         """What `ingest` does, but much quicker for many entities with few points each."""

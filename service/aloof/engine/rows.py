@@ -10,6 +10,8 @@ from aloof.model.batch import Batch
 from aloof.model.controls import Mute
 from aloof.model.verdicts import Findings
 
+_UNDIVIDED: Ints = np.empty(0, np.int64)
+
 
 class Rows(Struct, gc=False):
     """One entity's rows, with their values as sent and with rates for counters: one array if there are none."""
@@ -46,7 +48,7 @@ class Deal:
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         if len(batch.entities) == 1:
-            self.rows, self.ends = np.arange(length := len(batch.times)), np.array([length])
+            self.rows, self.ends = np.arange(len(batch.times)), _UNDIVIDED
             self.times, self.values = batch.times.copy(), batch.values.astype(float, "C")
         else:
             self.rows, self.ends = np.argsort(batch.entity_of, kind="stable"), np.cumsum(np.bincount(batch.entity_of))
@@ -60,7 +62,7 @@ class Deal:
         return slice(self.ends.item(entity - 1) if entity else 0, self.ends.item(entity))
 
     def to(self, entity: int) -> Rows:
-        if len(self.ends) == 1:
+        if self.ends is _UNDIVIDED:
             return Rows(self.batch, self.rows, self.times, self.values, self.values)
         sent = self.values[span := self.span(entity)]
         return Rows(self.batch, self.rows[span], self.times[span], sent, sent, self.blank and self.blank.part(span))

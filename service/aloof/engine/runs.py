@@ -90,7 +90,11 @@ def _is_ripe(terms: Ints, outliers: int, lasted: int) -> bool:
 
 @kernel
 def follow(
-    following: Following,
+    marks: Ints,
+    terms: Ints,
+    peak: Floats,
+    trail: Floats,
+    band: Floats,
     flags: Flags,
     severity: Floats,
     blame: Floats,
@@ -100,8 +104,7 @@ def follow(
     first_seq: int,
     start: int,
 ) -> tuple[int, int]:
-    """Returns a row, and why it stopped there."""
-    marks, terms, peak, trail, band = following
+    """Returns a row, and why it stopped there. It takes a `Following` apart: numba is slow to type a tuple."""
     for row in range(start, len(flags)):
         seq, outlier = first_seq + row, flags[row] & OUTLIER
         if marks[SILENT] or (_is_watched(marks) and 0 < terms[STALE_TIME] < step_to(marks, times[row], arrived)):

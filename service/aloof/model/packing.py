@@ -2,7 +2,7 @@
 
 import os
 import struct
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, get_origin
 
 import cramjam
@@ -22,7 +22,11 @@ def _spelt(dtype: np.dtype[Any]) -> str:
     return dtype.str
 
 
-def _pack_array(array: np.ndarray) -> msgspec.msgpack.Ext:
+def _pack_array(large: list[np.ndarray], array: np.ndarray) -> object:
+    """A large one is only noted, and leaves a gap."""
+    if array.nbytes > _BLOCK:
+        large.append(array)
+        return msgspec.Raw(_GAP)
     content = array.tobytes() if array.size < 4096 else array.ravel().data  # A view costs more than a small copy.
     return msgspec.msgpack.Ext(_ARRAY, msgspec.msgpack.encode((_spelt(array.dtype), array.shape, content)))
 
@@ -54,14 +58,7 @@ def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
 def pack(value: object) -> bytes:
     """The encoder holds the interpreter lock and `join` does not, so large arrays are spliced in afterwards."""
     large: list[np.ndarray] = []
-
-    def pack_unless_large(array: np.ndarray) -> object:
-        if array.nbytes <= _BLOCK:
-            return _pack_array(array)
-        large.append(array)
-        return msgspec.Raw(_GAP)
-
-    packed = msgspec.msgpack.encode(value, enc_hook=pack_unless_large)
+    packed = msgspec.msgpack.encode(value, enc_hook=partial(_pack_array, large))
     if not large:
         return packed
     first, *rests = packed.split(_GAP)

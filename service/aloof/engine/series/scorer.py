@@ -96,7 +96,9 @@ class SeriesScorer:
         scratch = getattr(_thread, "scratch", _NO_SCRATCH)
         if len(scratch) < self._window.capacity:
             scratch = _thread.scratch = np.empty(self._window.capacity)
-        return self.arrays(scratch)
+        if (series := self._series).scratch is not scratch:
+            series = self._series = self.arrays(scratch)
+        return series
 
     def arrays(self, scratch: Floats) -> Series:
         """These stay the scorer's own until the next slide."""
