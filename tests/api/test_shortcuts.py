@@ -1,11 +1,15 @@
 """The shortcuts for one point a request give what the general way gives."""
 
+import json
 import random
 from collections import Counter
 
 import pytest
 
-from aloof.formats.one_point import PointReader
+from aloof.formats.one_point import PointReader, flat_object
+from aloof.formats.read import read_table
+from aloof.formats.table import ReadOptions
+from aloof.model.errors import AloofError
 from aloof.streams import applying
 from tests.support.server import events, history
 
@@ -60,6 +64,28 @@ def test_replies_history_and_events_are_the_same(redis_url, sqlite_url, start_ap
     monkeypatch.setattr(PointReader, "_follow", lambda *_: None)
     monkeypatch.setattr(applying, "quiet_reply", lambda *_: None)
     assert run(start_app(sqlite_url), "?explain=false") == short
+
+
+def test_a_flat_object_is_read_or_refused_as_any_json_is():
+    def outcome(read, body):
+        try:
+            table = read(body, "application/json", ReadOptions())
+        except AloofError as error:
+            return type(error), str(error)
+        return table and repr((len(table), table.columns, table.lines, table.all_text))
+
+    chance, taken = random.Random(0), Counter()
+    splices = [*(bytes([it]) for it in b'{}[]",: \n\r\\\xff\x00'), b"\\ud800", b"\\u0001", b"NaN", b"\xef\xbb\xbf"]
+    splices += [b'"cpu": 1, ', b'"CPU": 1, ', b'"rows": [], ', b'"": null, ', b"\n{}", b"\n5", "é".encode()]
+    bodies = [b"", b"{}", b'{"columns": 1, "rows": 2}']
+    for body in [json.dumps(point).encode() for point in points(1)] * 10:
+        at = chance.choice([0, 1, len(body), chance.randrange(len(body))])
+        bodies.append(body[:at] + chance.choice(splices) + body[at:])
+    for body in bodies:
+        if short := outcome(flat_object, body):
+            assert short == outcome(read_table, body), body
+        taken[type(short)] += 1
+    assert min(taken[kind] for kind in (str, tuple, type(None))) > 10
 
 
 @pytest.mark.parametrize("name", ["a b", "%C3%A9", "%FF", "a%2Fb", "a%0A", "n" * 200, "n" * 300, "%00", "{name}"])

@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from aloof.formats.json_bodies import parse_json
+from aloof.formats.one_point import flat_object
 from aloof.formats.read import read_table
 from aloof.formats.table import ReadOptions, Table
 from aloof.formats.times import parse_time
@@ -135,7 +136,7 @@ def _in_thread(request: Request, work: Callable[..., T], *arguments: object) -> 
 async def read_points(request: Request, body: bytes, options: ReadOptions) -> Table:
     media_type = _headers_of(request).get(b"content-type", b"").decode("latin-1")
     if len(body) <= INLINE_BYTES:
-        return read_table(body, media_type, options)
+        return flat_object(body, media_type, options) or read_table(body, media_type, options)
     return await _in_thread(request, read_table, body, media_type, options)
 
 

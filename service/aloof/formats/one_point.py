@@ -1,6 +1,6 @@
 """Shortcuts for a request of one ordinary point, on which working by columns costs more than scoring.
 
-Each returns None for anything unusual, which `to_batch` and `results_of` then deal with.
+Each returns None for anything unusual, which `read_table`, `to_batch` and `results_of` then deal with.
 """
 
 from math import isnan
@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from jiter import from_json
 
 from aloof.formats.batches import to_batch
 from aloof.formats.carried import read_ids
 from aloof.formats.cells import label_text
-from aloof.formats.table import Table
+from aloof.formats.table import ReadOptions, Table
 from aloof.formats.time_columns import read_times
 from aloof.formats.times import read_time
 from aloof.model.arrays import Ints
 from aloof.model.batch import Batch, Cell, Fields
 from aloof.model.config import StreamConfig
 from aloof.model.errors import AloofError
-from aloof.model.limits import MAGNITUDE
+from aloof.model.limits import FIELDS, MAGNITUDE
 from aloof.model.replies import Result, Results
 from aloof.model.roles import Roles
 from aloof.model.verdicts import SCORED, Verdicts
@@ -28,6 +29,17 @@ from aloof.model.zones import WallClock, zone_table
 PLANS = 16
 """The sets of fields that one stream keeps a plan for."""
 _FIRST = np.zeros(1, np.int32)
+
+
+def flat_object(body: bytes, media_type: str, options: ReadOptions) -> Table | None:
+    """A short JSON object with no list or object in it, which is within every limit on size and depth."""
+    if media_type != "application/json" or len(body) > 2 * FIELDS or body.rfind(b"{") != 0 or b"[" in body:
+        return None
+    try:
+        point = from_json(body, catch_duplicate_keys=True)
+    except ValueError:
+        return None
+    return Table(list(point), [[cell] for cell in point.values()], 1, options)
 
 
 class Plan(NamedTuple):
