@@ -3,7 +3,6 @@
 import json
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import click
@@ -86,13 +85,13 @@ def main(rounds: int) -> None:
             timings[DETECT].add_round(detect(file), range(ROWS), ROWS)
     if not len(alerts) or not all(np.array_equal(found, alerts) for found in timings[DETECT].scores):
         raise SystemExit("The incidents of aloof detect are missing, or differ from the engine's alerts.")
-    faster = max(timings[SCALED], timings[BARE], key=lambda timing: median(timing.rates))
+    faster = max(timings[SCALED], timings[BARE], key=lambda timing: timing.rate)
     rows = []
     for title, timing in timings.items():
         ratio, aim = timing.times_as_fast_as(faster), TARGETS.get(title)
         rows.append([title, timing.shown_rate, f"{ratio:.2f}x", target(f"{aim}x", ratio >= aim) if aim else ""])
     print_table(["One feature, default settings", "Points a second", "Against the faster River", "Target"], rows)
-    print(f"Medians of {rounds} rounds. {where} River {version('river')}.")
+    print(f"Over {rounds} rounds. {where} River {version('river')}.")
     print(f"The command's {len(alerts)} incidents begin at the engine's alerts.")
 
 

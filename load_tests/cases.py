@@ -50,7 +50,8 @@ class Case:
     fit: Callable[..., Scorer] | None = fit_lof
     """scikit-learn's counterpart, if it has one."""
     batch: int = 1_000
-    points_a_round: int = 8_000
+    points_a_round: int = 18_000
+    """Five rounds of these include a checkpoint."""
     keyed: bool = False
     """Whether each request has an Idempotency-Key."""
     refits: int = 4
@@ -77,7 +78,7 @@ def records(detector: str = "lof", size: int = 8_192, scale: str = "none") -> di
     }
 
 
-HEADLINE = Case("LOF, 8,192 x 8", records(), points_a_round=16_000, refits=16)
+HEADLINE = Case("LOF, 8,192 x 8", records(), refits=16)
 DEFAULTS = Case("Default settings, a series of one feature", {}, daily_cycle, fit=None, refits=0)
 
 CASES = [

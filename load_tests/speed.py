@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import harmonic_mean
 from time import perf_counter
 
 import click
@@ -38,12 +38,16 @@ class Timings:
         self.rates.append(len(rows) / total)
 
     @property
+    def rate(self) -> float:
+        """Over all rounds. A median would leave out those that met a checkpoint."""
+        return harmonic_mean(self.rates)
+
+    @property
     def shown_rate(self) -> str:
-        return f"{float(f'{median(self.rates):.3g}'):,.0f}"
+        return f"{float(f'{self.rate:.3g}'):,.0f}"
 
     def times_as_fast_as(self, other: "Timings") -> float:
-        """Compared round by round, so that both sides met the same noise."""
-        return median(ours / theirs for ours, theirs in zip(self.rates, other.rates, strict=True))
+        return self.rate / other.rate
 
 
 def measure(
@@ -108,7 +112,7 @@ def main(only: str, rounds: int) -> None:
             rows += table_rows(case, timings)
             errors += case_errors
     print_table(["Points a second", *COLUMNS], rows)
-    print(f"Medians of {rounds} rounds. {where}")
+    print(f"Over {rounds} rounds. {where}")
     print("Every score over HTTP equals the engine's.")
     if errors:
         print(f"{len(errors)} scores checked against scikit-learn: the largest relative error is {max(errors):.0e}.")

@@ -95,7 +95,7 @@ def main(only: str, rounds: int) -> None:
             progress(title)
             rows += races[title](service.server, rounds)
     print_table(["Points a second", "Peer", "Its rate", "Engine alone", "aloof", "Ratio", "Target"], rows)
-    print(f"Medians of {rounds} rounds. For a stream, aloof includes HTTP, Redis and learning. {where}")
+    print(f"Over {rounds} rounds. For a stream, aloof includes HTTP, Redis and learning. {where}")
     print("Every score over HTTP equals the engine's. A sample for `lof` agrees with scikit-learn, refitted,")
     print(f"every score for `knn` with dSalmon, and the top {TOP} of the ranking with the script.")
 
