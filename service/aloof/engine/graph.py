@@ -24,6 +24,8 @@ from aloof.engine.widened import Widened, give_up, note
 from aloof.engine.window import HEAD, TAIL
 from aloof.model.arrays import Flags, Floats, Floats32, Ints, Records, Slots
 
+BLOCK = 32
+
 STANDING = np.dtype(
     [
         ("k_distance", np.float64),  # In a pile of copies, that of the nearest distinct point. So it is never 0.
@@ -48,6 +50,8 @@ class Graph(NamedTuple):
     radii: Floats
     gates: Floats32
     """The radii in the scan's terms. Empty if there are none."""
+    dues: Slots
+    """For each BLOCK of slots, a member until whose expiry none of their lists needs mending."""
     changed: Flags
     """For a formula that keeps notes, and clears it: set whenever a list changes."""
     distinct: Slots
@@ -101,12 +105,19 @@ def _mark_changed(graph: Graph, slot: int) -> None:
 
 
 @inlined
+def _set_oldest(graph: Graph, slot: int, oldest: int) -> None:
+    graph.standing[slot].oldest, block = oldest, np.uint64(slot) // np.uint64(BLOCK)
+    if oldest < graph.dues[block]:
+        graph.dues[block] = oldest
+
+
+@inlined
 def set_length(graph: Graph, slot: int, length: int) -> None:
     standing = graph.standing[slot]
     standing.length, standing.k_distance = length, graph.distances[slot, graph.k - 1]
     _mark_changed(graph, slot)
     settled = length >= graph.k and standing.k_distance > 0.0
-    standing.oldest = _oldest_of(graph.neighbours[slot][: graph.k]) if settled else -1
+    _set_oldest(graph, slot, _oldest_of(graph.neighbours[slot][: graph.k]) if settled else -1)
 
 
 @inlined
@@ -218,7 +229,7 @@ def link_probe(graph: Graph) -> None:
         standing.length, standing.k_distance = min(length + 1, len(slots)), distances[graph.k - 1]
         _mark_changed(graph, slot)
         if distances[graph.k - 1] == 0.0:
-            standing.oldest = -1
+            _set_oldest(graph, slot, -1)
         if length == len(slots):
             _set_radius(graph, slot, distances[-1])
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from aloof.engine.distances import GOWER, distance, reach
-from aloof.engine.graph import Graph, kth_distance, search, set_length
+from aloof.engine.graph import BLOCK, Graph, kth_distance, search, set_length
 from aloof.engine.jit import inlined, inner
 from aloof.engine.lanes import WIDTH, at_most, each
 from aloof.engine.lists import drop_expired, prefetch_row
@@ -104,15 +104,26 @@ def settle_two_steps(graph: Graph, slot: int) -> None:
     _settle_noted(graph, noted)
 
 
+@inlined
+def _due(graph: Graph, slot: int) -> int:
+    return int(max(graph.standing[slot].oldest, graph.distinct[slot, 2]))
+
+
 @inner
 def settle_all(graph: Graph) -> None:
     """Of a member in a pile of copies, this only makes sure that the first k distances are 0."""
     head, tail = graph.marks[HEAD], graph.marks[TAIL]
-    for slot in range(head, tail):
-        if graph.standing[slot].oldest < head and graph.distinct[slot, 2] < head:
-            settle(graph, slot)
-            other, wanted = tail, graph.k if kth_distance(graph, slot) == 0.0 else 0
-            while wanted and other > head:  # Its list has the first copies. The pile lasts as long as the latest k.
-                other -= 1
-                wanted -= other != slot and distance(graph.space, slot, other) == 0.0
-                graph.distinct[slot, 2] = other
+    for block in range(head // BLOCK, tail // BLOCK + 1):
+        if graph.dues[block] >= head:
+            continue
+        soonest = tail if (block + 1) * BLOCK <= tail else -1  # The probe is yet to come.
+        for slot in range(max(head, block * BLOCK), min(tail, (block + 1) * BLOCK)):
+            if _due(graph, slot) < head:
+                settle(graph, slot)
+                other, wanted = tail, graph.k if kth_distance(graph, slot) == 0.0 else 0
+                while wanted and other > head:  # Its list has the first copies. The pile lasts as long as the latest k.
+                    other -= 1
+                    wanted -= other != slot and distance(graph.space, slot, other) == 0.0
+                    graph.distinct[slot, 2] = other
+            soonest = min(soonest, _due(graph, slot))
+        graph.dues[block] = soonest

@@ -8,7 +8,7 @@ import numpy as np
 
 from aloof.engine.distances import AXIS, BY_EQUALITY, COSINE, EUCLIDEAN, HAVERSINE, Space
 from aloof.engine.foresight import Foresight
-from aloof.engine.graph import STANDING, Graph, look_around
+from aloof.engine.graph import BLOCK, STANDING, Graph, look_around
 from aloof.engine.index import Index
 from aloof.engine.jit import address_of, as_argument
 from aloof.engine.lanes import WIDTH
@@ -157,7 +157,8 @@ class NeighbourScorer:
             tally = tally_for(capacity, own.tally[:2]) if len(own.tally) else own.tally
             space = space._replace(own=own._replace(columns=self._window.members.columns, tally=tally))
         whole = aids.whole._replace(points=slid(aids.whole.points, *move)) if len(aids.projection) else space
-        graph = graph._replace(space=space, distinct=np.full((capacity, 3), -1, np.int32))
+        graph = graph._replace(space=space, distinct=slid(graph.distinct, 0, 0, capacity))
+        graph.distinct[: tail - head] = -1
         aids = aids._replace(whole=whole)
         if graph.linked:
             graph = graph._replace(standing=slid(graph.standing, *move), radii=slid(graph.radii, *move))
@@ -165,6 +166,7 @@ class NeighbourScorer:
                 name: slid_rows(getattr(graph, name), *move) for name in ("neighbours", "distances")
             }
             graph = graph._replace(gates=slid(graph.gates, *padded), **lists)
+            graph = graph._replace(dues=np.full(capacity // BLOCK + 1, -1, np.int32))
             graph.neighbours[: tail - head] -= head
             graph.standing["oldest"][: tail - head] -= head
         if len(aids.notes):
@@ -210,6 +212,7 @@ def _empty(formula: Formula, space: Space, window: Window, scaling: Scaling) -> 
         standing=np.zeros(lists, STANDING),
         radii=np.zeros(lists),
         gates=np.zeros((capacity + WIDTH) * formula.linked, np.float32),
+        dues=np.full(lists // BLOCK + 1, -1, np.int32),
         changed=np.ones(lists if formula.notes else 0, np.uint8),
         distinct=np.zeros((capacity, 3), np.int32),
         unsettled=np.empty(16 * k, np.int32),
