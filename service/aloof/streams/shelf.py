@@ -161,7 +161,7 @@ class Shelf:
         if points < min(self._cost // 2, most):
             return False
         cost = self._cost + sum(_weight(entities[it].members) for it in senders if it not in changed and it in entities)
-        batched = min(4 * cost, BATCHED) if self.points > 16 * self.entries else 0
+        batched = min(4 * cost, BATCHED) if points > 16 * (self.entries + 1) else 0
         return points >= min(max(1024, cost // 2, batched), most)
 
     def _longest_wait(self) -> int:
