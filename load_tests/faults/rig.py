@@ -35,7 +35,9 @@ def running(folder: Path) -> Iterator[Rig]:
         rig = Rig(stack.enter_context(RedisServer(folder / "redis", "--appendfsync", "always")), [])
         for _ in range(REPLICAS):
             to_redis = stack.enter_context(Proxy(rig.redis.port))
-            server = stack.enter_context(Server(f"redis://127.0.0.1:{to_redis.port}/0", folder))
+            # With fewer cores, the small senders would keep batches from overlapping with the store's work.
+            env = {"NUMBA_NUM_THREADS": "4"}
+            server = stack.enter_context(Server(f"redis://127.0.0.1:{to_redis.port}/0", folder, env=env))
             rig.replicas.append(Replica(server, to_redis, stack.enter_context(Proxy(server.port))))
         yield rig
 

@@ -39,7 +39,7 @@ def assert_as_one_at_a_time(monkeypatch, turns, detector, points, **settings):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("name", "scale", "cores"), [("lof", "none", 2), ("lof", "auto", 1), ("knn", "auto", 4)])
 def test_any_kind_of_data(monkeypatch, turns, kind, name, scale, cores):
-    monkeypatch.setattr(scouts, "CORES", cores)
+    monkeypatch.setattr(scouts, "cores", lambda: cores)
     points = KINDS[kind](np.random.default_rng(1))
     assert_as_one_at_a_time(monkeypatch, turns, {"name": name, "k": 10}, points, scale=scale)
 

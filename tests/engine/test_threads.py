@@ -3,6 +3,7 @@
 import threading
 import weakref
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -50,3 +51,16 @@ def test_a_job_that_fails_fails_its_caller():
     started = threading.Event()
     with pytest.raises(ZeroDivisionError), threads.helped_by([lambda: started.set() or 1 / 0]):
         assert started.wait(20)
+
+
+@pytest.mark.parametrize(("machine", "busy", "is_short"), [(1, 1, True), (2, 1, True), (4, 2, False), (16, 4, False)])
+def test_small_requests_keep_two_cores_free_for_a_while(monkeypatch, machine, busy, is_short):
+    clock = [1e12]
+    monkeypatch.setattr(threads, "config", SimpleNamespace(NUMBA_NUM_THREADS=machine))
+    monkeypatch.setattr(threads, "CORES", min(machine, 4))
+    monkeypatch.setattr(threads, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(threads, "_wanted_until", 0.0)
+    threads.keep_cores_free()
+    assert (threads.cores(), threads.are_cores_short()) == (busy, is_short)
+    clock[0] += 1.5
+    assert (threads.cores(), threads.are_cores_short()) == (min(machine, 4), False)

@@ -4,9 +4,11 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import cycle
+from types import SimpleNamespace
 
 import pytest
 
+from aloof.engine import threads
 from aloof.model.errors import Unavailable
 from aloof.streams import overlap
 from tests.streams.traffic import LOF, record, traffic, unbroken
@@ -23,6 +25,7 @@ QUIET = {**LOF, "alerting": {"threshold": 1e9}}
 @pytest.fixture(autouse=True)
 def _however_slow_the_machine(monkeypatch):
     monkeypatch.setattr(overlap, "REPLAY_SECONDS", 600)
+    monkeypatch.setattr(overlap, "are_cores_short", lambda: False)
 
 
 class Watched:
@@ -73,6 +76,20 @@ def test_bets_that_are_won(api, single):
     watched = betting(api)
     watched.send(BATCHES[6:])
     assert (watched.bets, watched.loads) == (24, 0)
+    assert_as_unbroken(watched, single)
+
+
+def test_no_bet_takes_a_core_that_small_requests_need(api, single, monkeypatch):
+    watched = betting(api)
+    monkeypatch.setattr(threads, "config", SimpleNamespace(NUMBA_NUM_THREADS=2))
+    monkeypatch.setattr(threads, "_WANTED_SECONDS", 600)
+    monkeypatch.setattr(threads, "_wanted_until", 0.0)
+    monkeypatch.setattr(overlap, "are_cores_short", threads.are_cores_short)
+    watched.send(BATCHES[6:8])
+    assert watched.bets == 2
+    results(post(api, "other", {"x": 1}))
+    watched.send(BATCHES[8:])
+    assert watched.bets == 2
     assert_as_unbroken(watched, single)
 
 

@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aloof.engine.jit import COMPILING, inlined, inner
-from aloof.engine.lanes import WIDTH, Lanes, each, greater, load, magnitude, minus, plus, plus_product
+from aloof.engine.lanes import (
+    WIDTH,
+    Lanes,
+    each,
+    four_sums_of_squares,
+    greater,
+    load,
+    magnitude,
+    minus,
+    plus,
+    plus_product,
+)
 from aloof.engine.pins import call_at
 from aloof.model.arrays import Floats, Floats32, Ints, Slots
 
@@ -88,19 +99,14 @@ def _minkowski(a: Floats, b: Floats, weights: Floats, p: float) -> float:
     return float(largest * total ** (1.0 / p))
 
 
-@inner
+@inlined
 def _wide_squares(a: Floats, b: Floats, weights: Floats) -> float:
     """Four sums at once, since each addition to one has to wait for the last."""
-    first, second, third, fourth, whole = 0.0, 0.0, 0.0, 0.0, len(a) // 4
-    for group in range(whole):
-        at = 4 * group
-        first += ((a[at] - b[at]) * weights[at]) ** 2
-        second += ((a[at + 1] - b[at + 1]) * weights[at + 1]) ** 2
-        third += ((a[at + 2] - b[at + 2]) * weights[at + 2]) ** 2
-        fourth += ((a[at + 3] - b[at + 3]) * weights[at + 3]) ** 2
+    whole = len(a) // 4
+    first, second, third, fourth = four_sums_of_squares(a, b, weights, whole)
     for at in range(4 * whole, len(a)):
         first += ((a[at] - b[at]) * weights[at]) ** 2
-    return (first + second) + (third + fourth)
+    return float((first + second) + (third + fourth))
 
 
 @inlined

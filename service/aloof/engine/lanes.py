@@ -164,6 +164,23 @@ def summed(_context: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def four_sums_of_squares(_context: Any, one: Any, other: Any, weights: Any, groups: Any) -> Any:
+    """Of the weighted differences in so many groups of four float64, by place in the group. It rounds strictly."""
+    four = ir.VectorType(ir.DoubleType(), 4)
+
+    def emit(builder: Any, *arguments: Any) -> Any:
+        sums = cgutils.alloca_once_value(builder, four([0.0] * 4))
+        with cgutils.for_range(builder, arguments[3]) as loop:
+            places = (builder.gep(builder.bitcast(data, four.as_pointer()), [loop.index]) for data in arguments[:3])
+            a, b, weight = (builder.load(place, align=8) for place in places)
+            gap = builder.fmul(builder.fsub(a, b), weight)
+            builder.store(builder.fadd(builder.load(sums), builder.fmul(gap, gap)), sums)
+        return cgutils.pack_array(builder, [builder.extract_element(builder.load(sums), _INT(at)) for at in range(4)])
+
+    return instruction(types.UniTuple(types.float64, 4)(one, other, weights, types.int64), emit)
+
+
+@intrinsic
 def count_bits(_context: Any, bits: Any) -> Any:
     return instruction(types.int64(types.int64), lambda builder, value: builder.ctpop(value))
 

@@ -4,6 +4,7 @@ To score a batch while it is being appended is a bet that it will be the log's n
 Losing leaves the state at a cursor that is not in the log, so it is loaded again, as after any other divergence.
 """
 
+from aloof.engine.threads import are_cores_short
 from aloof.store.base import Appended
 from aloof.streams.entries import LogEntry, PointsEntry
 from aloof.streams.state import REPLAY_SECONDS, StreamState
@@ -27,8 +28,8 @@ class Overlap:
         return is_batch and self._streak >= self._needed and state.charge() <= LIGHT_BYTES
 
     def may_bet(self, state: StreamState, content: PointsEntry) -> bool:
-        """Fields and entities are read without the stream's lock, so a bet adds none."""
-        if not self.suits(state, content) or content.key in self._keys:
+        """Fields and entities are read without the stream's lock, so a bet adds none. It keeps two cores busy."""
+        if not self.suits(state, content) or content.key in self._keys or are_cores_short():
             return False
         batch = content.batch
         if batch.new_fields or not all(map(state.pipeline.entities.__contains__, batch.entities)):

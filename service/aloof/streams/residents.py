@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from aloof.engine.config import Config
+from aloof.engine.threads import keep_cores_free
 from aloof.logs import request_id
 from aloof.model.errors import Unavailable
 from aloof.model.times import MINUTE, SECOND
@@ -73,8 +74,10 @@ class Residents:
             raise Unavailable(
                 f"Too many requests are waiting for the stream {stream_of(name)!r}.", "Try again shortly."
             )
-        if is_small and replica.users:
-            replica.busy_until = now() + SECOND
+        if is_small:
+            keep_cores_free()
+            if replica.users:
+                replica.busy_until = now() + SECOND
         replica.users += 1
         if name not in self._queues:
             self._queues[name] = deque(), asyncio.create_task(self._take_turns(name, replica))

@@ -156,14 +156,14 @@ def score_members(
 
 @direct
 @kernel
-def line_up(members: Members, graph: Graph, aids: Aids, scaling: Scaling, values: Floats, ahead: Foresight) -> None:
-    """Put the points to come beyond the probe. One that lacks a value has to wait for its turn."""
+def line_up(
+    members: Members, graph: Graph, aids: Aids, scaling: Scaling, values: Floats, ahead: Foresight, run: int
+) -> None:
+    """Put the points to come beyond the probe, and order each run by place. One that lacks a value waits its turn."""
     head, tail, space, query = members.marks[HEAD], members.marks[TAIL], graph.space, graph.scratch.query
     expect(graph.tree, head, tail, len(ahead.order))
     search(graph, tail - 1)  # Any search sees to the tree.
     ahead.marks[UNTIL], graph.widened.noted[0] = tail, 0
-    # Near points share leaves in the cache. But the more are reordered, the longer the first waits for its search.
-    run = min((tail - head) * len(query) // 2**13, 256) if graph.tree.marks[TREES] else 0
     for point in range(len(ahead.order)):
         slot, ahead.stops[point] = tail + 1 + point, PENDING
         for feature in range(values.shape[1]):
@@ -174,7 +174,9 @@ def line_up(members: Members, graph: Graph, aids: Aids, scaling: Scaling, values
         roughen(space, slot)
         for axis in range(len(query)):
             query[axis] = space.rough[axis, slot]
-        key = point // run << 32 | leaf_near(graph.tree, space.norm, query) if run >= 128 else 0
+        key = (
+            point // run << 32 | leaf_near(graph.tree, space.norm, query) if run > 1 and graph.tree.marks[TREES] else 0
+        )
         ahead.order[point] = key << PLACE_BITS | point
 
 

@@ -17,7 +17,7 @@ from aloof.engine.metrics.plugins import plugin_named
 from aloof.engine.metrics.spaces import plain_space, scaling_for, space_for, tally_for
 from aloof.engine.neighbours import kernels
 from aloof.engine.neighbours.formula import Aids, Formula
-from aloof.engine.neighbours.scouts import MOST_POINTS, NOTHING, Scouts, list_length, refill_lists
+from aloof.engine.neighbours.scouts import MOST_POINTS, NOTHING, Scouts, list_length, refill_lists, reordered
 from aloof.engine.neighbours.subspace import Turning
 from aloof.engine.projection import STEADY, random_matrix
 from aloof.engine.scaling import Scaling
@@ -110,7 +110,8 @@ class NeighbourScorer:
                 turn, ahead = self._scouts.next_turn(self._graph, left, partial(self._steady, points))
             score = partial(self._score_rows, points, findings, ahead, start, turn)
             if ahead is not NOTHING:
-                kernels.line_up(self._window.members, *self.arrays, self._scaling, points.values[start:], ahead)
+                values, run = points.values[start:], reordered(self._graph)
+                kernels.line_up(self._window.members, *self.arrays, self._scaling, values, ahead, run)
                 start += self._scouts.alongside(self._graph, ahead, score)
                 continue
             self._scouts.rested_for(scored := score())

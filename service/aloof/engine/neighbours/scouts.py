@@ -14,7 +14,7 @@ from aloof.engine.lists import STEP, row_length, rows
 from aloof.engine.pins import Pin
 from aloof.engine.refill import plant, refill
 from aloof.engine.sieve import Scratch
-from aloof.engine.threads import CORES, helped_by
+from aloof.engine.threads import CORES, cores, helped_by
 from aloof.engine.widened import Widened
 from aloof.engine.window import HEAD, TAIL
 
@@ -35,6 +35,11 @@ def _members(graph: Graph) -> int:
 
 def _cells(graph: Graph) -> int:
     return _members(graph) * len(graph.space.rough)
+
+
+def reordered(graph: Graph) -> int:
+    """How many points at a time. Near ones share leaves in the cache, but the first waits longer for its search."""
+    return min(_cells(graph) // 2**13, 256) if _cells(graph) > CACHED_CELLS else 1
 
 
 def list_length(k: int, is_linked: bool) -> int:
@@ -96,7 +101,7 @@ class Scouts:
     def alongside(self, graph: Graph, ahead: Foresight, score: Callable[[], int]) -> int:
         """Search for the points that are lined up while they are scored. Returns how many were."""
         marks, length, points = graph.tree.marks, list_length(graph.k, graph.linked), len(ahead.order)
-        scouts = [_with_own_list(_scout(graph), length) for _ in range(CORES)]
+        scouts = [_with_own_list(_scout(graph), length) for _ in range(cores())]
         visits, own = marks[VISITS], Pin(scouts[0])
         ahead.order.sort()
         ahead.marks[SCOUT], ahead.marks[FORESEE] = own.address, address_of(foresee, graph, ahead, 0)
@@ -130,7 +135,7 @@ def refill_lists(graph: Graph) -> None:
     if not (graph.linked and _suits_scouts(graph)) or _members(graph) * _cells(graph) < 4 * LEAST_WORK:
         return
     plant(graph)
-    own, *others = (_scout(graph)._replace(widened=Widened.sized(0, 0)) for _ in range(CORES))
+    own, *others = (_scout(graph)._replace(widened=Widened.sized(0, 0)) for _ in range(cores()))
     taken = np.zeros(1, np.int64)
     try:
         with helped_by(partial(_in_helper, refill, scout, taken) for scout in others):
