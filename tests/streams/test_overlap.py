@@ -35,6 +35,8 @@ class Watched:
         self.app, self.bets, self.loads, self.verdicts = app, 0, 0, []
         self.may_commit = threading.Event()
         self.may_commit.set()
+        # The one sweep at the start may come late, and would keep the stream while it waits for a held commit.
+        app.app.state.runtime._catch_up = lambda _name: asyncio.sleep(0)
         self.store = store = app.app.state.runtime.store
         append, load, commit = store.append, store.load, store.commit
 
