@@ -13,19 +13,20 @@ from load_tests.data import clusters
 from load_tests.memory import STOPS, restart
 from load_tests.report import machine, print_table, progress, target
 from load_tests.servers import STORES, serving
+from tests.support.server import Server
 
 FITS = {"lof": fit_lof, "knn": fit_knn}
 MOST_GROWTH, MOST_BYTES = 3, 10**9
 
 
-def cost(detector: str, features: int, size: int) -> float:
+def cost(detector: str, features: int, size: int, server: Server | None) -> float:
     progress(title := f"`{detector}`, {size:,} x {features}")
     case = Case(title, records(detector, size), partial(clusters, features=features), FITS[detector], refits=2)
-    return paths.microseconds(case, max(size, 50_000))
+    return paths.microseconds(case, max(size, 50_000), server)
 
 
-def growth_row(detector: str, features: int, sizes: list[int]) -> list[str]:
-    costs = [cost(detector, features, size) for size in sizes]
+def growth_row(detector: str, features: int, sizes: list[int], server: Server | None = None) -> list[str]:
+    costs = [cost(detector, features, size, server) for size in sizes]
     steps = [large / small for small, large in pairwise(costs)]
     shown = *(f"{it:.1f}" for it in costs), ", ".join(f"{step:.2f}x" for step in steps)
     return [f"`{detector}`, {features} features", *shown, target(f"{MOST_GROWTH}x", max(steps) <= MOST_GROWTH)]
@@ -55,17 +56,22 @@ def large_window_rows(size: int, store: str) -> list[list[str]]:
 
 
 @click.command()
-@click.option("--only", type=click.Choice(["costs", "large"]), help="One of the two tables.")
+@click.option("--only", type=click.Choice(["costs", "served", "large"]), help="One of the tables.")
 @click.option("--smallest", default=8_192, type=click.IntRange(100, 20_000), show_default=True, help="Of the windows.")
 @click.option("--large", default=1_000_000, type=click.IntRange(1_000, 2_000_000), show_default=True)
 @click.option("--store", default="Redis", type=click.Choice(STORES), show_default=True)
 def main(only: str | None, smallest: int, large: int, store: str) -> None:
-    """Time the engine on clustered data in three sizes of window. Then serve a large window, and restart it."""
+    """Time clustered data in three sizes of window, in the engine and served. Then restart a large window."""
     where, sizes = machine(), [smallest, 10 * smallest, 100 * smallest]
-    if only != "large":
+    columns = [*(f"Window of {size:,}" for size in sizes), "Growth", "Target"]
+    if only in (None, "costs"):
         rows = [growth_row(detector, features, sizes) for detector in FITS for features in (2, 8)]
-        print_table(["Microseconds a point", *(f"Window of {size:,}" for size in sizes), "Growth", "Target"], rows)
-    if only != "costs":
+        print_table(["Engine, µs a point", *columns], rows)
+    if only in (None, "served"):
+        with serving(store) as service:
+            rows = [growth_row(detector, 8, sizes, service.server) for detector in FITS]
+        print_table([f"HTTP + {store}, µs a point", *columns], rows)
+    if only in (None, "large"):
         header = [f"`lof`, {large:,} x 8, HTTP + {store}", "Seconds", "Peak resident MB", "Target"]
         print_table(header, large_window_rows(large, store))
     print(where)

@@ -4,7 +4,7 @@ import http.client
 import secrets
 import select
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from time import perf_counter
 
 import msgspec
@@ -42,15 +42,16 @@ def engine(case: Case, points: np.ndarray) -> Path:
     return ingest
 
 
-def microseconds(case: Case, count: int) -> float:
-    """What each of so many points costs in the engine, once the window is full."""
+def microseconds(case: Case, count: int, server: Server | None = None) -> float:
+    """What each of so many points costs once the window is full, in the engine or else through a server."""
     timed = range(start := case.config.window.size + case.batch, start + count)
-    ingest = engine(case, points := case.points(timed.stop))
-    for rows in in_batches(range(start), case.batch):
-        ingest(rows)
-    started = perf_counter()
-    scores = [ingest(rows) for rows in in_batches(timed, case.batch)]
-    seconds = perf_counter() - started
+    points = case.points(timed.stop)
+    with over_http(case, points, server) if server else nullcontext(engine(case, points)) as ingest:
+        for rows in in_batches(range(start), case.batch):
+            ingest(rows)
+        started = perf_counter()
+        scores = [ingest(rows) for rows in in_batches(timed, case.batch)]
+        seconds = perf_counter() - started
     check_against_refits(case, points, timed, np.concatenate(scores))
     return 1e6 * seconds / count
 
