@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from aloof.engine import foresight
+from aloof.engine import foresight, threads
 from aloof.engine.neighbours import scouts
 from tests.support.engine import Stream
 from tests.support.large_windows import KINDS, assert_same, clustered, graph_of, run, run_plainly
@@ -27,6 +27,7 @@ def turns(monkeypatch):
     monkeypatch.setattr(scouts.Scouts, "alongside", counted)
     monkeypatch.setattr(scouts, "LEAST_WORK", 0)
     monkeypatch.setattr(scouts, "LONGEST_REST", 0)
+    threads.keep_cores_free(False)  # An app in an earlier test may have asked for that.
     return seen
 
 

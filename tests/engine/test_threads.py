@@ -54,13 +54,10 @@ def test_a_job_that_fails_fails_its_caller():
 
 
 @pytest.mark.parametrize(("machine", "busy", "is_short"), [(1, 1, True), (2, 1, True), (4, 2, False), (16, 4, False)])
-def test_small_requests_keep_two_cores_free_for_a_while(monkeypatch, machine, busy, is_short):
-    clock = [1e12]
+def test_small_requests_keep_two_cores_free(monkeypatch, machine, busy, is_short):
     monkeypatch.setattr(threads, "config", SimpleNamespace(NUMBA_NUM_THREADS=machine))
     monkeypatch.setattr(threads, "CORES", min(machine, 4))
-    monkeypatch.setattr(threads, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(threads, "_wanted_until", 0.0)
-    threads.keep_cores_free()
+    threads.keep_cores_free(True)
     assert (threads.cores(), threads.are_cores_short()) == (busy, is_short)
-    clock[0] += 1.5
+    threads.keep_cores_free(False)
     assert (threads.cores(), threads.are_cores_short()) == (min(machine, 4), False)

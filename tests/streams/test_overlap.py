@@ -10,7 +10,7 @@ import pytest
 
 from aloof.engine import threads
 from aloof.model.errors import Unavailable
-from aloof.streams import overlap
+from aloof.streams import overlap, residents
 from tests.streams.traffic import LOF, record, traffic, unbroken
 from tests.support.redis_server import RedisServer
 from tests.support.server import events, history, post, problem, results, seen, wait_for
@@ -84,14 +84,17 @@ def test_bets_that_are_won(api, single):
 def test_no_bet_takes_a_core_that_small_requests_need(api, single, monkeypatch):
     watched = betting(api)
     monkeypatch.setattr(threads, "config", SimpleNamespace(NUMBA_NUM_THREADS=2))
-    monkeypatch.setattr(threads, "_WANTED_SECONDS", 600)
-    monkeypatch.setattr(threads, "_wanted_until", 0.0)
+    monkeypatch.setattr(residents, "LINGERING", 600 * residents.SECOND)
     monkeypatch.setattr(overlap, "are_cores_short", threads.are_cores_short)
     watched.send(BATCHES[6:8])
     assert watched.bets == 2
     results(post(api, "other", {"x": 1}))
-    watched.send(BATCHES[8:])
+    watched.send(BATCHES[8:20])
     assert watched.bets == 2
+    monkeypatch.setattr(residents, "LINGERING", 0)
+    results(post(api, "other", {"x": 2}))
+    watched.send(BATCHES[20:])
+    assert watched.bets == 12
     assert_as_unbroken(watched, single)
 
 

@@ -6,30 +6,29 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from threading import Lock
-from time import monotonic
 from typing import Any
 
 from numba import config
 
 CORES: int = min(config.NUMBA_NUM_THREADS, 4)
 """That one stream may use. The part that they can share is too small for more to help."""
-_KEPT_FREE, _WANTED_SECONDS = 2, 1.0
-_wanted_until = 0.0
+_KEPT_FREE = 2
+_are_wanted = False
 
 
-def keep_cores_free() -> None:
-    """Small requests are being served. A thread that wakes to find all cores busy waits for milliseconds."""
-    global _wanted_until
-    _wanted_until = monotonic() + _WANTED_SECONDS
+def keep_cores_free(are_wanted: bool) -> None:
+    """For small requests. A thread that wakes to find all cores busy waits for milliseconds."""
+    global _are_wanted
+    _are_wanted = are_wanted
 
 
 def are_cores_short() -> bool:
-    return monotonic() <= _wanted_until and config.NUMBA_NUM_THREADS <= _KEPT_FREE
+    return _are_wanted and config.NUMBA_NUM_THREADS <= _KEPT_FREE
 
 
 def cores() -> int:
     """That one stream may use just now."""
-    return CORES if monotonic() > _wanted_until else max(1, min(CORES, config.NUMBA_NUM_THREADS - _KEPT_FREE))
+    return max(1, min(CORES, config.NUMBA_NUM_THREADS - _KEPT_FREE)) if _are_wanted else CORES
 
 
 @cache

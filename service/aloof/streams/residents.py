@@ -29,6 +29,8 @@ T = TypeVar("T")
 
 IN_USE = MINUTE
 """A stream that has been idle for longer may have to leave memory for another."""
+LINGERING = SECOND
+"""For so long after a small request, more are expected."""
 WAITING_REQUESTS = 2_048
 OWING_SECONDS = 0.25
 """The longest that a commit waits for more entries to share it."""
@@ -48,6 +50,7 @@ class Residents:
         self._replicas: dict[str, Replica] = {}
         self._settling: asyncio.Task[None] | None = None
         self._loading = asyncio.Lock()
+        self._small_until = 0
         self._queues: dict[str, tuple[deque[_Turn], asyncio.Task[None]]] = {}
 
     def held(self, name: str) -> StreamState | None:
@@ -75,9 +78,10 @@ class Residents:
                 f"Too many requests are waiting for the stream {stream_of(name)!r}.", "Try again shortly."
             )
         if is_small:
-            keep_cores_free()
+            self._small_until = now() + LINGERING
             if replica.users:
-                replica.busy_until = now() + SECOND
+                replica.busy_until = self._small_until
+        keep_cores_free(is_small or now() < self._small_until)
         replica.users += 1
         if name not in self._queues:
             self._queues[name] = deque(), asyncio.create_task(self._take_turns(name, replica))
