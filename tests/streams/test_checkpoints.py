@@ -15,7 +15,8 @@ def test_a_scrape_of_many_entities_does_not_write_all_their_windows():
     filling = replace(batch_of(np.zeros(22_000)), entities=hosts, entity_of=np.arange(22_000, dtype=np.int32) % 1100)
     apply_entry(state, Entry(Cursor(1, "a"), pack(PointsEntry(filling, None, True, False))), answer=False)
     assert not state.checkpoint_due(1100, hosts)
-    assert state.checkpoint_due(11_000, hosts)
+    assert not state.checkpoint_due(11_000, hosts)  # One batch is quick to replay, even if it is the first.
+    assert state.checkpoint_due(shelf.BATCHED, hosts)
 
 
 def test_shards_take_turns_at_checkpoints_whether_or_not_they_restart(monkeypatch):

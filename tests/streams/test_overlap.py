@@ -82,6 +82,7 @@ def test_bets_that_are_won(api, single):
 
 
 def test_no_bet_takes_a_core_that_small_requests_need(api, single, monkeypatch):
+    monkeypatch.setattr("aloof.streams.service.INLINE_CELLS", 8)
     watched = betting(api)
     monkeypatch.setattr(threads, "config", SimpleNamespace(NUMBA_NUM_THREADS=2))
     monkeypatch.setattr(residents, "LINGERING", 600 * residents.SECOND)
