@@ -82,13 +82,13 @@ def test_bets_that_are_won(api, single):
 
 
 def test_no_bet_takes_a_core_that_small_requests_need(api, single, monkeypatch):
-    monkeypatch.setattr("aloof.streams.service.INLINE_CELLS", 8)
+    monkeypatch.setattr(residents, "LINGERING", 0)
     watched = betting(api)
     monkeypatch.setattr(threads, "config", SimpleNamespace(NUMBA_NUM_THREADS=2))
-    monkeypatch.setattr(residents, "LINGERING", 600 * residents.SECOND)
     monkeypatch.setattr(overlap, "are_cores_short", threads.are_cores_short)
     watched.send(BATCHES[6:8])
     assert watched.bets == 2
+    monkeypatch.setattr(residents, "LINGERING", 600 * residents.SECOND)
     results(post(api, "other", {"x": 1}))
     watched.send(BATCHES[8:20])
     assert watched.bets == 2
