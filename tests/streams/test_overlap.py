@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import cycle
 from types import SimpleNamespace
 
@@ -238,7 +239,10 @@ def test_a_batch_with_events_waits_for_its_commit(api):
     assert len(events(api)) > before
 
 
-def test_after_a_commit_has_failed_batches_wait_for_theirs(api, single):
+@contextmanager
+def after_a_failed_commit(api):
+    """The seventh batch has been answered, and commits fail until the end."""
+
     async def away(*_):
         raise Unavailable("The store is away.", "Try again.")
 
@@ -246,22 +250,20 @@ def test_after_a_commit_has_failed_batches_wait_for_theirs(api, single):
     assert seen(api, "web") == 600
     commit, watched.store.commit = watched.store.commit, away
     watched.send(BATCHES[6:7])
-    problem(post(api, "web", BATCHES[7], BATCHES[7][0]["id"]), 503)
+    yield watched
     watched.store.commit = commit
+
+
+def test_after_a_commit_has_failed_batches_wait_for_theirs(api, single):
+    with after_a_failed_commit(api) as watched:
+        problem(post(api, "web", BATCHES[7], BATCHES[7][0]["id"]), 503)
     watched.send(BATCHES[7:])
     assert_as_unbroken(watched, single, config=QUIET)
 
 
 def test_the_list_of_streams_makes_a_commit_that_has_failed(api):
-    async def away(*_):
-        raise Unavailable("The store is away.", "Try again.")
-
-    watched = betting(api, QUIET)
-    assert seen(api, "web") == 600
-    commit, watched.store.commit = watched.store.commit, away
-    watched.send(BATCHES[6:7])
-    assert api.get("/v1/streams").json()["streams"][0]["seen"] == 600
-    watched.store.commit = commit
+    with after_a_failed_commit(api):
+        assert api.get("/v1/streams").json()["streams"][0]["seen"] == 600
     assert api.get("/v1/streams").json()["streams"][0]["seen"] == 700
 
 
