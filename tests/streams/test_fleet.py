@@ -8,11 +8,8 @@ from aloof.engine.entity import Entity
 from aloof.engine.pipeline import Pipeline
 from aloof.model.batch import Batch, KnownField
 from aloof.model.controls import Mute
-from aloof.model.packing import pack
-from aloof.store.base import Cursor, Entry
 from aloof.streams import entries, replica, runtime, shelf
-from aloof.streams.applying import apply_entry
-from aloof.streams.state import StreamState
+from tests.streams.outcomes import outcomes
 from tests.streams.traffic import CONFIGS, record, traffic, unbroken
 from tests.support.redis_server import RedisServer
 from tests.support.server import history, in_process, post, problem, results, seen, wait_for
@@ -53,25 +50,6 @@ def fleet_log(names, config, scrapes=700):
         batch = Batch(START + scrape * STEP + 5, times, names, table, labels, owners.astype(np.int32), {}, fields)
         yield entries.PointsEntry(batch, None, scrape % 20 == 19, False)
         yield from [controls[scrape]] if scrape in controls else ()
-
-
-def outcomes(log, resting):
-    blobs, recalled = {}, []
-
-    def fetch(names):
-        recalled.extend(names)
-        return [blobs[name] for name in names]
-
-    state, found = StreamState("fleet", Cursor(), None, fetch), []
-    for position, entry in enumerate(log, 1):
-        applied = apply_entry(state, Entry(Cursor(position, f"{position:016}"), pack(entry)), answer=True)
-        outcome, reply = applied.outcome, applied.reply
-        put = dict(outcome.checkpoint.put) if outcome.checkpoint else {}
-        blobs.update(put)
-        found.append((reply, outcome.events, outcome.notes, outcome.due, state.summary(), put))
-        if resting:
-            state.shelf.rest(idle_since=2**62)
-    return found, recalled
 
 
 @pytest.mark.parametrize(

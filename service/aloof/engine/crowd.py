@@ -1,4 +1,4 @@
-"""Scores a batch of many entities, such as a scrape, in one kernel. Entities with anything to tell are handed back."""
+"""Scores a batch of many entities, such as a scrape, in one kernel. A point that brings news is left untouched."""
 
 from typing import NamedTuple
 
@@ -13,12 +13,11 @@ from aloof.engine.series.scorer import WARM_UP, score_rows
 from aloof.engine.series.state import Series
 from aloof.engine.window import STREAK, Members, Points, count, has_room
 from aloof.model.arrays import Bools, Floats, Ints
-from aloof.model.verdicts import OUTLIER, Findings
+from aloof.model.verdicts import Findings
 
-UNTOUCHED = -1
-LEFT_OVER, SEEN, MEMBERS, WARMED = range(4)
-"""The columns of what the kernel says of each entity. The first is how many of its scored rows its tracker has yet to
-follow, or UNTOUCHED."""
+DONE, CRAMPED, SEEN, MEMBERS, WARMED = range(5)
+"""The columns of what the kernel says of each entity: how many rows it took, whether it stopped for want of a slide,
+and the progress after those rows."""
 
 
 class Steady(NamedTuple):
@@ -33,29 +32,26 @@ class Steady(NamedTuple):
 
 
 class Scrape(NamedTuple):
-    """Points sorted by entity. They miss no value, and `points.values` gets the counters' rates."""
+    """Points sorted by entity, which miss no value. The kernel fills in `points`' seqs, and its counters' rates."""
 
     points: Points
+    sent: Floats
     untimed: Bools
     counters: Ints
-    """Their columns."""
+    """Their columns. An entity that has fewer has the first of these."""
     ends: Ints
     addresses: Ints
-    """Of each entity's pinned `Steady`, or 0."""
+    """Of each entity's pin, or 0."""
+
+    @classmethod
+    def of(cls, sent: Floats, times: Ints, arrived: int, counters: Ints, ends: Ints, addresses: Ints) -> "Scrape":
+        points = Points(sent.copy(), times, np.zeros(len(times), np.int64), arrived, False)
+        return cls(points, sent, times == arrived, counters, ends, addresses)
 
 
 @inlined
-def _follow(steady: Steady, points: Points, findings: Findings, start: int) -> int:
-    """Returns the first row that the tracker has not followed."""
-    stop, following = len(points.times), steady.following
-    if following.marks[runs.PHASE] != runs.IDLE or points.seqs[stop - 1] >= following.marks[runs.REVIEW_SEQ]:
-        return start
-    for row in range(start, stop):
-        if findings.flags[row] & OUTLIER:
-            return start
-    judged = findings.flags[:stop], findings.severity, findings.deviation, points.values, points.times
-    marks, terms, peak, trail, band = following
-    return runs.follow(marks, terms, peak, trail, band, *judged, points.arrived, points.seqs[start] - start, start)[0]
+def _is_held(addresses: Ints, at: int, like: Steady) -> bool:
+    return bool(at < len(addresses) and addresses[at] and len(pinned_at(addresses[at], like).seen))
 
 
 @inlined
@@ -63,41 +59,60 @@ def _look_ahead(addresses: Ints, at: int, like: Steady) -> None:
     """In three stages, since each says where the memory of the next is."""
     if at + 3 < len(addresses) and addresses[at + 3]:
         fetch_pin(addresses[at + 3], like)
-    if at + 2 < len(addresses) and addresses[at + 2]:
+    if _is_held(addresses, at + 2, like):
         steady = pinned_at(addresses[at + 2], like)
         fetch_small(steady.members, steady.series)
         fetch(steady.seen, 0, 1)
         fetch(steady.counters, 0, steady.counters.size)
         fetch(steady.following.marks, 0, len(steady.following.marks))
         fetch(steady.following.terms, 0, len(steady.following.terms))
-    if at + 1 < len(addresses) and addresses[at + 1]:
+    if _is_held(addresses, at + 1, like):
         steady = pinned_at(addresses[at + 1], like)
         fetch_recent(steady.members, steady.series)
         following = steady.following
         fetch(following.trail, following.marks[runs.TRAILED] % max(1, len(following.trail)), 1)
 
 
+@inlined
+def _rate(steady: Steady, scrape: Scrape, row: int, read_only: bool) -> None:
+    values, times, seqs, arrived = scrape.points[:4]
+    for counter in range(len(steady.counters)):
+        column, own = scrape.counters[counter], (times[row : row + 1], scrape.untimed[row : row + 1])
+        values[row, column] = scrape.sent[row, column]
+        to_rates(steady.counters[counter], values[row : row + 1], column, *own, arrived, seqs[row], read_only)
+
+
+@inlined
+def _take_if_quiet(steady: Steady, scrape: Scrape, findings: Findings, row: int) -> bool:
+    values, times, seqs, arrived = scrape.points[:4]
+    marks, terms, peak, trail, band = steady.following
+    seqs[row] = steady.seen[0]
+    if not runs.is_at_ease(marks, terms, seqs[row], times[row], arrived):
+        return False
+    _rate(steady, scrape, row, True)
+    points = Points(values, times[: row + 1], seqs, arrived, False, True, False)
+    if score_rows(steady.members, steady.series, points, findings, row, True) == row:
+        return False
+    _rate(steady, scrape, row, False)
+    judged = findings.flags[: row + 1], findings.severity, findings.deviation, values, times
+    runs.follow(marks, terms, peak, trail, band, *judged, arrived, seqs[row] - row, row)
+    steady.seen[0] += 1
+    return True
+
+
 @direct
 @kernel
 def score_scrape(scrape: Scrape, like: Steady, findings: Findings, reached: Ints) -> None:
-    values, times, seqs, arrived = scrape.points[:4]
+    """Goes on from the rows that `reached` has as done."""
     for at in range(len(scrape.ends)):
-        start, stop = scrape.ends[at - 1] if at else 0, scrape.ends[at]
         _look_ahead(scrape.addresses, at, like)
-        reached[at, LEFT_OVER] = UNTOUCHED
-        if not scrape.addresses[at]:
+        if not _is_held(scrape.addresses, at, like):
             continue
         steady = pinned_at(scrape.addresses[at], like)
-        if not has_room(steady.members, stop - start):
-            continue
-        for row in range(start, stop):
-            seqs[row] = steady.seen[0] + row - start
-        own = times[start:stop], scrape.untimed[start:stop], arrived, steady.seen[0], False
-        for counter in range(len(scrape.counters)):
-            to_rates(steady.counters[counter], values[start:stop], scrape.counters[counter], *own)
-        points = Points(values, times[:stop], seqs, arrived, False, True, False)
-        score_rows(steady.members, steady.series, points, findings, start)
-        steady.seen[0] += stop - start
-        reached[at, LEFT_OVER] = stop - _follow(steady, points, findings, start)
+        for row in range((scrape.ends[at - 1] if at else 0) + reached[at, DONE], scrape.ends[at]):
+            reached[at, CRAMPED] = not has_room(steady.members, 1)
+            if reached[at, CRAMPED] or not _take_if_quiet(steady, scrape, findings, row):
+                break
+            reached[at, DONE] += 1
         reached[at, SEEN], reached[at, MEMBERS] = steady.seen[0], count(steady.members)
         reached[at, WARMED] = np.minimum(steady.members.marks[STREAK], WARM_UP)

@@ -85,6 +85,9 @@ class Entity:
         self.tracker, self._counters = Tracker(labels, config, state.tracker), Counters(config, state.counters)
         self.allowances = dict(state.allowances)
         self._texts, self._texts_needed = dict(state.texts), len(state.texts)
+        self._pin: Pin[Steady] | None = None
+        self.address = 0
+        """Of its pin, while that holds it."""
         self._restore(state, earlier)
         self.is_rewritten = False
         """Set when members change other than by coming and expiring. Whoever keeps copies of them clears it."""
@@ -92,7 +95,7 @@ class Entity:
     def _restore(self, state: EntityState, earlier: Earlier = NONE_EARLIER) -> None:
         config, self.is_rewritten = self._config, True
         self._seen, self._roster, self.features = np.array([state.seen]), state.roster, _shared(state.roster.active)
-        self.pin: Pin[Steady] | None = None
+        self._unpin()
         self.window = Window(config, state.window, Legend(self.features, self._texts), earlier)
         weights = {field_key(name): weight for name, weight in config.features.weights.items()}
         factors = np.array([weights.get(field_key(name), 1.0) for name in self.features], np.float64)
@@ -118,19 +121,29 @@ class Entity:
     def resting(self) -> Resting:
         return Resting(self.labels, self.seen, self.features, self.members, self.warm_up, self.tracker, self.allowances)
 
-    def pinned(self, scratch: Floats) -> Pin[Steady] | None:
+    def pin(self, scratch: Floats) -> Steady | None:
         """None unless its next complete point needs no more than `score_scrape` does."""
         scorer, is_settled = self._scorer, not self._roster.absent and self.tracker.state.features == self.features
         if not (isinstance(scorer, SeriesScorer) and is_settled and self.features):
             return None
-        if (counters := self._counters.table(self.features)) is not None:
-            learnt = self.window.members, scorer.arrays(scratch)
-            self.pin = Pin(Steady(*learnt, self._seen, counters, self.tracker.following))
-        return self.pin
+        if (counters := self._counters.table(self.features)) is None:
+            return None
+        steady = Steady(self.window.members, scorer.arrays(scratch), self._seen, counters, self.tracker.following)
+        if self._pin:
+            self._pin.hold(steady)
+        else:
+            self._pin = Pin(steady)
+        self.address = self._pin.address
+        return steady
+
+    def _unpin(self) -> None:
+        if self._pin and self.address:
+            self._pin.let_go()
+        self.address = 0
 
     def make_room(self) -> None:
         slide(self.window, self._scorer)
-        self.pin = None
+        self._unpin()
 
     @property
     def seen(self) -> int:
@@ -201,20 +214,13 @@ class Entity:
                 self.tracker.pass_by(part, times, batch.arrived)
             yield part
 
-    def conclude(self, given: Rows, left_over: int) -> Verdicts:
-        """Finish rows that `score_scrape` has scored and learnt."""
-        assert given.blank
-        seqs = np.arange(self.seen - len(given.rows), self.seen)
-        part = self._verdicts(given.rows, seqs, given.sent, given.rated, given.blank, {})
-        self.tracker.follow(part, given.times, given.batch.arrived, (), len(seqs) - left_over)
-        return part
-
     def _learn(self, given: Rows, complete: bool) -> Iterator[Verdicts]:
         if complete and given.batch.features == self.features:
             self._roster.absent.clear()
             yield self._judge(given, {}, read_only=False)
             return
-        start, unused, self.pin = 0, {}, None
+        start, unused = 0, {}
+        self._unpin()
         for at, (row, sent, point) in enumerate(given.points()):
             if point and not self.features:  # The first point's features all start at once.
                 if start < at:
@@ -303,7 +309,7 @@ class Entity:
         members = self.window.members
         run_through(self.window, self._scorer, points, findings, done)
         if self.window.members is not members:  # It has slid.
-            self.pin = None
+            self._unpin()
 
     def _run_muted(self, points: Points, findings: Findings, muted: Bools) -> None:
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(muted)) + 1).tolist(), len(muted)]):

@@ -59,9 +59,9 @@ class Tracker:
     def following(self) -> runs.Following:
         return runs.Following(self._marks, self._terms, self.state.peak, self.state.trail, self._band)
 
-    def follow(self, part: Verdicts, times: Ints, arrived: int, mutes: Sequence[Mute], row: int = 0) -> None:
-        """Set the alert flags of the points from `row` on, and list with them what they change."""
-        state, findings, first_seq = self.state, part.findings, part.seqs.item(0)
+    def follow(self, part: Verdicts, times: Ints, arrived: int, mutes: Sequence[Mute]) -> None:
+        """Set the points' alert flags, and list with them what they change."""
+        state, findings, first_seq, row = self.state, part.findings, part.seqs.item(0), 0
         if part.features != state.features:
             self.fit(part.features)
         points = findings.flags, findings.severity, part.blame, part.judged, times, arrived, first_seq

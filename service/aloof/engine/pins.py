@@ -84,14 +84,22 @@ _layouts: dict[type, tuple[Callable[[Ints, Any], int], int]] = {}
 
 
 class Pin(Generic[T]):
-    """Keeps its arrays alive. Tuples of one class have to hold the same types."""
+    """Keeps its address for life, and its arrays alive. Tuples of one class have to hold the same types."""
 
-    __slots__ = ("_words", "address", "value")
+    __slots__ = ("_value", "_words", "address")
 
     def __init__(self, value: T) -> None:
         if type(value) not in _layouts:
             _layouts[type(value)] = direct(_lay_out), _lay_out(np.empty(0, np.int64), value)
-        lay_out, size = _layouts[type(value)]
-        self.value, self._words = value, np.empty(size, np.int64)
-        lay_out(self._words, value)
+        self._words = np.empty(_layouts[type(value)][1], np.int64)
         self.address: int = self._words.ctypes.data
+        self.hold(value)
+
+    def hold(self, value: T) -> None:
+        self._value: T | None = value
+        _layouts[type(value)][0](self._words, value)
+
+    def let_go(self) -> None:
+        """A kernel then finds arrays of no length."""
+        self._words.fill(0)
+        self._value = None

@@ -9,14 +9,13 @@ from msgspec.structs import replace
 
 from aloof.engine.config import Config
 from aloof.engine.counters import Counters
-from aloof.engine.crowd import LEFT_OVER, SEEN, UNTOUCHED, Scrape, Steady, score_scrape
+from aloof.engine.crowd import CRAMPED, DONE, SEEN, Scrape, Steady, score_scrape
 from aloof.engine.entity import Entity, EntityState, Resting
 from aloof.engine.jit import COMPILING
-from aloof.engine.pins import Pin
-from aloof.engine.rows import Deal
+from aloof.engine.rows import Deal, Rows
 from aloof.engine.rules import NO_BLAME
 from aloof.engine.series.scorer import WARM_UP
-from aloof.engine.window import Earlier, Points, most_slots
+from aloof.engine.window import Earlier, most_slots
 from aloof.model.arrays import Bools, Ints
 from aloof.model.batch import Batch, Fields, Labels, field_key
 from aloof.model.controls import Mute, selects
@@ -42,6 +41,7 @@ class Pipeline:
         self.first_incident = 0
         """Where new entities start counting, so that one that comes back after expiry repeats no incident's id."""
         self._scratch = np.empty(0)
+        self._pinned: Steady | None = None  # Any one, which tells the kernel the type of all.
 
     def resting(self, chosen: Iterable[Labels]) -> list[Labels]:
         return [labels for labels in chosen if isinstance(self.entities.get(labels), Resting)]
@@ -67,7 +67,7 @@ class Pipeline:
         deal, entities = self._meet(batch)
         parts: list[Verdicts] = []
         for at, entity in enumerate(entities):
-            parts += self._ingest(deal, at, entity, live)
+            parts += self._ingest(deal.to(at), deal, entity, live)
         return parts
 
     def sweep(self, batch: Batch) -> tuple[Crowd | None, list[Verdicts]]:
@@ -79,48 +79,52 @@ class Pipeline:
         if not (is_crowd and COMPILING) or batch.carried or batch.explain or batch.past is not None:
             return None, self.ingest(batch)
         deal, entities = self._meet(batch)
-        pins = self._pins(deal, entities)
-        if not deal.blank or not (example := next(filter(None, pins), None)):
-            return None, [part for at, entity in enumerate(entities) for part in self._ingest(deal, at, entity)]
+        if not deal.blank or not any(addresses := self.addresses(entities, batch.features)):
+            return None, [part for at, it in enumerate(entities) for part in self._ingest(deal.to(at), deal, it)]
         counters = Counters(self.config, {}).among(batch.features)
-        rates, seqs = deal.values.copy(), np.zeros(len(batch), np.int64)
-        scrape = Scrape(
-            Points(rates, deal.times, seqs, batch.arrived, False),
-            deal.times == batch.arrived,
-            np.array(list(map(batch.features.index, counters)), np.int64),
-            deal.ends,
-            np.array([pin.address if pin else 0 for pin in pins], np.int64),
-        )
-        reached = self._score_scrape(scrape, example.value, deal.blank, entities)
+        columns = np.array(list(map(batch.features.index, counters)), np.int64)
+        scrape = Scrape.of(deal.values, deal.times, batch.arrived, columns, deal.ends, np.array(addresses))
+        reached = self.take_quiet(scrape, deal.blank, entities.__getitem__)
+        done, lengths, (rates, _, seqs) = reached[:, DONE], np.bincount(batch.entity_of), scrape.points[:3]
         parts: list[Verdicts] = []
-        for at in (loud := reached[:, LEFT_OVER].nonzero()[0].tolist()):
-            if (left_over := reached.item(at, LEFT_OVER)) == UNTOUCHED:
-                parts += self._ingest(deal, at, entities[at])
-            else:
-                parts.append(entities[at].conclude(replace(deal.to(at), rated=rates[deal.span(at)]), left_over))
-        if len(loud) == len(entities):
+        for at in (done < lengths).nonzero()[0].tolist():
+            rest = deal.to(at).only(slice(done.item(at), None)) if addresses[at] else deal.to(at)
+            parts += self._ingest(rest, deal, entities[at])
+        if not done.any():
             return None, parts
         rows: slice | Bools = slice(None)
         names, ends = batch.entities, deal.ends
-        if loud:
-            quiet, lengths = reached[:, LEFT_OVER] == 0, np.bincount(batch.entity_of)
-            rows, ends = quiet.repeat(lengths), lengths[quiet].cumsum()
-            names, reached = list(compress(names, quiet.tolist())), reached[quiet]
+        if parts:
+            rows, ends = np.arange(len(batch)) < (ends - lengths + done).repeat(lengths), done[done > 0].cumsum()
+            names, reached = list(compress(names, done.tolist())), reached[done > 0]
         scored = deal.rows[rows], seqs[rows], batch.features, deal.values[rows], deal.blank.part(rows)
         verdicts = Verdicts((), *scored, WARM_UP, {}, counters, rates[rows], NO_BLAME)
         return Crowd(names, ends, verdicts, reached[:, SEEN:]), parts
 
-    def _score_scrape(self, scrape: Scrape, like: Steady, findings: Findings, entities: list[Entity]) -> Ints:
-        """In a fleet, a few windows have to slide at every scrape. Those get a second turn."""
-        reached, again = np.zeros((2, len(entities), 4), np.int64)
-        score_scrape(scrape, like, findings, reached)
-        if cramped := [at for at in (reached[:, LEFT_OVER] == UNTOUCHED).nonzero()[0].tolist() if scrape.addresses[at]]:
-            scrape.addresses.fill(0)
-            for at in cramped:
-                entities[at].make_room()
-                scrape.addresses[at] = pin.address if (pin := entities[at].pinned(self._scratch)) else 0
-            score_scrape(scrape, like, findings, again)
-            reached[cramped] = again[cramped]
+    def addresses(self, entities: list[Entity], features: tuple[str, ...]) -> list[int]:
+        """For a `Scrape` with these features. Each stays safe to use for as long as its entity lives."""
+        found = [entity.address or self._pin(entity) if entity.features == features else 0 for entity in entities]
+        for at, entity in enumerate(entities if self.mutes else ()):
+            found[at] = 0 if self.mutes_of(entity.labels) else found[at]
+        return found
+
+    def _pin(self, entity: Entity) -> int:
+        if len(self._scratch) != (slots := most_slots(self.config.window.size)):
+            self._scratch = np.empty(slots)
+        self._pinned = entity.pin(self._scratch) or self._pinned
+        return entity.address
+
+    def take_quiet(self, scrape: Scrape, findings: Findings, entity_at: Callable[[int], Entity]) -> Ints:
+        """See `score_scrape`. In a fleet, a few windows have to slide at every scrape. Those get a second turn."""
+        assert self._pinned
+        reached = np.zeros((len(scrape.ends), 5), np.int64)
+        score_scrape(scrape, self._pinned, findings, reached)
+        if cramped := reached[:, CRAMPED].nonzero()[0].tolist():
+            for entity in map(entity_at, cramped):
+                entity.make_room()
+                self._pin(entity)
+            second_turn = scrape._replace(addresses=scrape.addresses * reached[:, CRAMPED])
+            score_scrape(second_turn, self._pinned, findings, reached)
         return reached
 
     def _meet(self, batch: Batch) -> tuple[Deal, list[Entity]]:
@@ -128,19 +132,9 @@ class Pipeline:
             self.fields.setdefault(key, field)
         return Deal(batch), self.awake(batch.entities)
 
-    def _ingest(self, deal: Deal, at: int, entity: Entity, live: bool = True) -> Iterator[Verdicts]:
-        rows = deal.to(at)
+    def _ingest(self, rows: Rows, deal: Deal, entity: Entity, live: bool = True) -> Iterator[Verdicts]:
         rows.mutes = self.mutes_of(entity.labels)
         return entity.ingest(rows, deal.complete, live)
-
-    def _pins(self, deal: Deal, entities: list[Entity]) -> list[Pin[Steady] | None]:
-        if len(self._scratch) != (slots := most_slots(self.config.window.size)):
-            self._scratch = np.empty(slots)
-        features, scratch = deal.batch.features if deal.complete else None, self._scratch
-        pins = [entity.pin or entity.pinned(scratch) if entity.features == features else None for entity in entities]
-        for at, entity in enumerate(entities if self.mutes else ()):
-            pins[at] = None if self.mutes_of(entity.labels) else pins[at]
-        return pins
 
     def score(self, batch: Batch) -> list[Verdicts]:
         known = [labels for labels in batch.entities if labels in self.entities]

@@ -72,6 +72,27 @@ def _is_watched(marks: Ints) -> bool:
 
 
 @inlined
+def _ends_gap(marks: Ints, terms: Ints, time: int, arrived: int) -> bool:
+    return bool(marks[SILENT] or (_is_watched(marks) and 0 < terms[STALE_TIME] < step_to(marks, time, arrived)))
+
+
+@inlined
+def _is_calm(marks: Ints, terms: Ints, seq: int, quiet: int, elapsed: int) -> bool:
+    is_long = quiet >= terms[RESOLVE_POINTS] and elapsed - marks[LAST_AT] >= terms[RESOLVE_TIME]
+    return bool(is_long and seq >= marks[CALM_SEQ])
+
+
+@inlined
+def is_at_ease(marks: Ints, terms: Ints, seq: int, time: int, arrived: int) -> bool:
+    """Whether only an outlier could stop `follow` at this point."""
+    if seq >= marks[REVIEW_SEQ] or _ends_gap(marks, terms, time, arrived):
+        return False
+    if marks[PHASE] == IDLE:
+        return True
+    return not _is_calm(marks, terms, seq, marks[QUIET] + 1, marks[ELAPSED] + step_to(marks, time, arrived))
+
+
+@inlined
 def _starts_run(phase: int, band: Floats, blame: Floats, values: Floats, row: int) -> bool:
     """An outlier whose blamed features all lie in the band belongs to a change of level that is already known."""
     if phase in (PENDING, OPEN):
@@ -107,7 +128,7 @@ def follow(
     """Returns a row, and why it stopped there. It takes a `Following` apart: numba is slow to type a tuple."""
     for row in range(start, len(flags)):
         seq, outlier = first_seq + row, flags[row] & OUTLIER
-        if marks[SILENT] or (_is_watched(marks) and 0 < terms[STALE_TIME] < step_to(marks, times[row], arrived)):
+        if _ends_gap(marks, terms, times[row], arrived):
             return row, GAP
         if outlier and _starts_run(marks[PHASE], band, blame, values, row):
             return row, BEGIN
@@ -134,8 +155,7 @@ def follow(
             marks[QUIET], marks[LAST_AT] = 0, marks[ELAPSED]  # A fault that is only muted has not recovered.
         else:
             marks[QUIET] += 1
-            is_calm = marks[QUIET] >= terms[RESOLVE_POINTS] and marks[ELAPSED] - marks[LAST_AT] >= terms[RESOLVE_TIME]
-            if is_calm and seq >= marks[CALM_SEQ]:
+            if _is_calm(marks, terms, seq, marks[QUIET], marks[ELAPSED]):
                 return row, CALM
         if seq >= marks[REVIEW_SEQ] and flags[row] & SCORED:
             return row, REVIEW

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aloof.model.arrays import Floats, Ints
+from aloof.model.arrays import Flags, Floats, Ints
 from aloof.model.batch import Batch, Cell
 from aloof.model.categories import Texts, spelt, texts_in
 from aloof.model.verdicts import UNTIMED, Verdicts
@@ -25,6 +25,14 @@ def _layout(features: int, counters: int) -> np.dtype[np.void]:
 
 def point_bytes(points: "Run | Verdicts") -> int:
     return 32 + 32 * len(points.features) + 8 * len(points.counters)
+
+
+def laid_out(
+    times: Ints, arrived: int, score: Floats, severity: Floats, flags: Flags, by_feature: list[Floats]
+) -> Floats:
+    """Points as a run packs them, one a row. Whole numbers travel as their bits, so that one call does it."""
+    all_flags = flags + (times == arrived) * UNTIMED
+    return np.column_stack((times.view(np.float64), score, severity, all_flags.view(np.float64), *by_feature))
 
 
 class Run(Struct):
@@ -86,12 +94,8 @@ class Run(Struct):
             self.packed += _VERDICT.pack(time, findings.score.item(), findings.severity.item(), flags)
             self.packed += b"".join(by_feature)  # type: ignore[arg-type]
         else:
-            times = batch.times[rows]
-            all_flags = findings.flags[places] + np.where(times == batch.arrived, UNTIMED, 0)
-            # Whole numbers travel as their bits, so that one call lays out the rows.
-            scores = findings.score[places], findings.severity[places]
-            table = np.column_stack((times.view(np.float64), *scores, all_flags.view(np.float64), *by_feature))
-            self.packed += table.ravel().data
+            judged = findings.score[places], findings.severity[places], findings.flags[places]
+            self.packed += laid_out(batch.times[rows], batch.arrived, *judged, by_feature).ravel().data
         if len(verdicts.blame) and len(blame := verdicts.blame[places]):
             self.blamed += np.column_stack((seqs, blame))[~np.isnan(blame).all(axis=1)].astype("<f8").tobytes()
         if verdicts.texts:

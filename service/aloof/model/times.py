@@ -15,6 +15,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TO_THE_END = datetime.max.replace(tzinfo=UTC) - _EPOCH
 
 
+@lru_cache(maxsize=64)
 def duration(text: str) -> int:
     """The length of a duration that matches DURATION_PATTERN, such as 1h30m."""
     return round(sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(r"([0-9.]+)([a-z]+)", text)))

@@ -113,15 +113,15 @@ class Verdicts(Struct, frozen=True):
 
 
 class Crowd(Struct, frozen=True):
-    """Entities whose points in a batch brought no outlier and changed no incident."""
+    """Entities whose points in a batch, or whose first points, brought no outlier and changed no incident."""
 
     entities: list[Labels]
     ends: Ints
     """Of each one's rows in the verdicts."""
     verdicts: Verdicts
-    """On all their points, and so with no labels."""
+    """On all those points, and so with no labels."""
     progress: Ints
-    """For each: its points, its members and its points of warm-up, after the batch."""
+    """For each: its points, its members and its points of warm-up, after these."""
 
 
 class Ranking(Struct, frozen=True):

@@ -20,7 +20,6 @@ from aloof.model.replies import CloudEvent, Effect, MuteList
 from aloof.model.verdicts import OUTLIER, Crowd, Verdicts
 from aloof.store.base import Entry, Event, Outcome
 from aloof.streams import effects
-from aloof.streams.census import Census
 from aloof.streams.clock import now
 from aloof.streams.effects import Effects
 from aloof.streams.entries import (
@@ -31,6 +30,7 @@ from aloof.streams.entries import (
     FeedbackEntry,
     FollowEntry,
     ForgetEntry,
+    Joining,
     LogEntry,
     MutesEntry,
     PointsEntry,
@@ -42,7 +42,6 @@ from aloof.streams.intake_entries import steps_of
 from aloof.streams.journal import record_crowd
 from aloof.streams.ledger import FEEDBACK, Notes
 from aloof.streams.shards import LAYOUT
-from aloof.streams.silences import Deadlines
 from aloof.streams.state import StreamState
 
 
@@ -74,20 +73,41 @@ def apply_entry(state: StreamState, entry: Entry, answer: bool, content: LogEntr
         return _apply_samples(state, content, answer)
     if isinstance(content, TickEntry):
         return _apply_steps(state, [*state.joins.give_up(content.time, content.time), content], False, answer)
-    return _apply_points(state, content, answer) if isinstance(content, PointsEntry) else _apply_control(state, content)
+    if isinstance(content, PointsEntry):
+        state.shelf.entries += 1
+        return _apply_points(state, content, answer)
+    return _apply_control(state, content)
 
 
 def _apply_samples(state: StreamState, entry: SamplesEntry, answer: bool) -> Applied:
     """Whether a checkpoint is due follows from the log alone, so every process finds the same."""
+    state.shelf.entries += 1
+    if entry.joining:
+        return _apply_parts(state, entry, entry.joining, answer)
+    _note_arrival(state, entry.arrived)
+    rest = state.regulars.take(entry)
+    state.shelf.points += (quiet := len(entry.times) - len(rest.times))
+    series = state.shelf.labels_of(rest.series)
+    is_due = state.checkpoint_due(len(rest.times), series)
+    applied = _apply_steps(state, steps_of(rest, series, state.pipeline) if series else (), is_due, answer)
+    if series and not entry.backfill:
+        state.regulars.seat(rest.series, series)
+    return msgspec.structs.replace(applied, points=applied.points + quiet)
+
+
+def _apply_parts(state: StreamState, entry: SamplesEntry, joining: Joining, answer: bool) -> Applied:
+    """They lengthen the log whether or not they make points, but are quicker to replay."""
     series = state.shelf.labels_of(entry.series)
-    if not entry.joining:
-        is_due = state.checkpoint_due(len(entry.times), series)
-        return _apply_steps(state, steps_of(entry, series, state.pipeline), is_due, answer)
-    # They lengthen the log whether or not they make points, but are quicker to replay.
     state.shelf.points += 1 + len(entry.times) // 4
     is_due = state.checkpoint_due(0, series)
     _hear(state, [series[at] for at in np.unique(entry.series_of[~entry.stale]).tolist()], entry.arrived)
-    return _apply_steps(state, state.joins.take(entry, series, entry.joining), is_due, answer)
+    return _apply_steps(state, state.joins.take(entry, series, joining), is_due, answer)
+
+
+def _note_arrival(state: StreamState, arrived: int) -> None:
+    state.expiry.hear(arrived)
+    if state.pipeline.mutes:
+        state.set_mutes(state.lasting_mutes(arrived))
 
 
 def _hear(state: StreamState, senders: list[Labels], arrived: int) -> None:
@@ -95,7 +115,7 @@ def _hear(state: StreamState, senders: list[Labels], arrived: int) -> None:
     _touch(state, senders)
     state.expiry.hear(arrived)
     for labels in senders:
-        state.journals[labels].hear(arrived)
+        state.shelf.changed[labels].hear(arrived)
 
 
 def _apply_steps(
@@ -114,8 +134,8 @@ def _apply_steps(
 
 def _apply_points(state: StreamState, entry: PointsEntry, answer: bool, replying: bool = True) -> Applied:
     batch, pipeline = entry.batch, state.pipeline
-    if pipeline.mutes:
-        state.set_mutes(state.lasting_mutes(batch.arrived))
+    _note_arrival(state, batch.arrived)
+    state.regulars.dismiss(batch.entities)
     crowd, parts = (None, pipeline.ingest(batch, live=False)) if entry.backfill else pipeline.sweep(batch)
     _record(state, batch, crowd, parts)
     notable = [part for part in parts if len(part.blame) or part.incidents or part.returned]
@@ -162,20 +182,23 @@ def _news_of(
 
 def _record(state: StreamState, batch: Batch, crowd: Crowd | None, parts: list[Verdicts]) -> None:
     config = state.pipeline.config
-    state.census.note([part.labels for part in parts])
     state.shelf.touch(batch.entities)
-    state.shelf.points, state.shelf.entries = state.shelf.points + len(batch), state.shelf.entries + 1
-    state.expiry.hear(batch.arrived)
+    state.shelf.points += len(batch)
     for labels in batch.entities if config.alerting.stale_after else ():
         state.deadlines.watch(labels)
-    for part in parts:
-        state.journals[part.labels].record(batch, part, config.history.size)
-    if crowd:
-        state.census.follow(crowd)
+    if crowd:  # First, since an entity's later points may be among the parts.
+        state.census.follow(state.census.rows_of(crowd.entities), crowd.progress)
         record_crowd(state.shelf.changed, batch, crowd, config.history.size)
+    state.census.note([part.labels for part in parts])
+    for part in parts:
+        state.shelf.changed[part.labels].record(batch, part, config.history.size)
 
 
 def _apply_control(state: StreamState, entry: Control) -> Applied:
+    if isinstance(entry, TickEntry):
+        state.regulars.hand_in()
+    else:
+        state.regulars.dismiss(entry.series if isinstance(entry, EndEntry) else None)
     done = _effects(state, entry)
     _touch(state, list(dict.fromkeys(done.entities)))
     incidents = [incident for incident, _ in done.changes]
@@ -222,7 +245,7 @@ def _effects(state: StreamState, entry: Control) -> Effects:
         case EndEntry():
             done = effects.end(pipeline, entry.series)
             for labels in done.entities:
-                state.journals[labels].ended = True
+                state.shelf.journals[labels].ended = True
         case ResetEntry():
             done = effects.reset(pipeline, entry)
         case ForgetEntry():
@@ -238,7 +261,7 @@ def _configure(state: StreamState, config: Config) -> Effects:
         journal.trim(entities[labels].seen - kept)
     done = effects.configure(state.pipeline, config)
     state.settings = config.model_dump()
-    state.deadlines, state.census = Deadlines(state.pipeline), Census(state.pipeline)
+    state.take_stock()
     return done
 
 
@@ -247,19 +270,22 @@ def _stored(state: StreamState, event: CloudEvent) -> Event:
 
 
 def _touch(state: StreamState, touched: Sequence[Labels]) -> None:
+    state.regulars.dismiss(touched)
     state.shelf.touch(touched)
     state.census.note(touched)
 
 
 def _expire(state: StreamState, dead: list[Labels]) -> list[tuple[Incident, int]]:
     """Delete entities, and return the incidents that this ends."""
+    if not dead:
+        return []
     pipeline, changes = state.pipeline, []
+    state.regulars.dismiss()
     for labels in dead:
         entity = pipeline.entities[labels]
         changes += entity.tracker.abandon(entity.seen - 1)
         pipeline.first_incident = max(pipeline.first_incident, entity.tracker.state.opened)
         state.shelf.remove(labels)
         state.joins.forget(labels)
-    if dead:
-        state.deadlines, state.census = Deadlines(pipeline), Census(pipeline)
+    state.take_stock()
     return changes

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.pipeline import Pipeline
+from aloof.model.arrays import Ints
 from aloof.model.batch import Labels
 from aloof.model.roles import Roles
-from aloof.model.verdicts import Crowd
 from aloof.streams.effects import groups
 
 
@@ -64,11 +64,16 @@ class Census:
             totals = list(map(add, totals, map(sub, now, before)))
         self._totals = Tally._make(totals)
 
-    def follow(self, crowd: Crowd) -> None:
+    def rows_of(self, entities: Sequence[Labels]) -> Ints:
+        """They have to have been noted at some time. Each keeps its row."""
         self._recount()
-        rows = np.fromiter(map(self._rows.__getitem__, crowd.entities), np.int64, len(crowd.entities))
-        now = (before := self._tallies.take(rows, axis=0)).copy()
-        now[:, : _WARM_UP_SEEN + 1] = crowd.progress
+        return np.fromiter(map(self._rows.__getitem__, entities), np.int64, len(entities))
+
+    def follow(self, rows: Ints, progress: Ints) -> None:
+        """See `Crowd.progress`."""
+        self._recount()
+        now = (before := self._tallies[rows]).copy()
+        now[:, : _WARM_UP_SEEN + 1] = progress
         now[:, _WARM_UP_SEEN] *= now[:, _REACHABLE]
         self._totals = Tally(*((now - before).sum(axis=0) + self._totals).tolist())
         self._tallies[rows] = now

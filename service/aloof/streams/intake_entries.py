@@ -104,6 +104,13 @@ def steps_of(entry: SamplesEntry, series: list[Labels], pipeline: Pipeline) -> I
             yield EndEntry([series[at] for at in entry.series_of[ended].tolist()])
 
 
+def only_rows(entry: SamplesEntry, chosen: Bools) -> SamplesEntry:
+    """Of an entry that joins nothing."""
+    series, series_of = _only(entry.series, entry.series_of[chosen])
+    columns = entry.times[chosen], entry.values[chosen], entry.counter[chosen], entry.stale[chosen]
+    return SamplesEntry(entry.arrived, series, series_of, *columns, None, entry.backfill)
+
+
 def _kinds(entry: SamplesEntry, series: list[Labels], pipeline: Pipeline) -> tuple[Bools, Fields]:
     """Whether each series is a counter, and the labels of those that are new. A series keeps its first kind."""
     counter = np.zeros(len(entry.series), np.bool_)

@@ -22,12 +22,8 @@ def _form(features: tuple[str, ...], counters: tuple[str, ...]) -> Form:
     return features, counters
 
 
-def _continues(run: Run, more: Verdicts | Run) -> bool:
-    return run.features == more.features and run.counters == more.counters and len(run.packed) < _RUN_BYTES
-
-
-def _points_at_once(verdicts: Verdicts) -> int:
-    return 1 + _RUN_BYTES // point_bytes(verdicts)
+def _most_points(form: Verdicts | Run) -> int:
+    return 1 + _RUN_BYTES // point_bytes(form)
 
 
 class Journal:
@@ -61,12 +57,21 @@ class Journal:
     def record(self, batch: Batch, verdicts: Verdicts, size: int) -> None:
         self.hear(batch.arrived)
         self.form, self.packed = None, _NOTHING
-        count, step = len(verdicts.rows), _points_at_once(verdicts)
-        for start in range(max(0, count - size), count, step):
-            if start or not self._open or not _continues(self._open[-1], verdicts):
+        start = max(0, len(verdicts.rows) - size)
+        room = 0 if start else self._room(verdicts)
+        while start < len(verdicts.rows):
+            if not room:
                 self._open.append(Run.starting(verdicts, start))
-            self._open[-1].extend(batch, verdicts, slice(start, start + step))
+            stop = start + (room or _most_points(verdicts))
+            self._open[-1].extend(batch, verdicts, slice(start, stop))
+            start, room = stop, 0
         self.trim(verdicts.seqs.item(-1) + 1 - size)
+
+    def _room(self, form: Verdicts | Run) -> int:
+        """In the open run. Blobs are named in order, so runs end alike however a replica has grouped their points."""
+        if self._open and (run := self._open[-1]).features == form.features and run.counters == form.counters:
+            return _most_points(form) - len(run.packed) // point_bytes(form)
+        return 0
 
     def trim(self, first_kept: int) -> None:
         """Let go of open runs that have passed out of retention before a checkpoint came for them."""
@@ -75,10 +80,13 @@ class Journal:
 
     def append(self, form: Run, seq: int, packed: bytes) -> None:
         """Points that are laid out as in `form` already, and carry nothing else."""
-        if self._open and _continues(run := self._open[-1], form):
-            run.packed += packed
-        else:
-            self._open.append(Run(form.features, seq, bytearray(packed), {}, form.counters, bytearray()))
+        width, start, room = point_bytes(form), 0, self._room(form)
+        while start * width < len(packed):
+            if not room:
+                self._open.append(Run(form.features, seq + start, bytearray(), {}, form.counters, bytearray()))
+            stop = start + (room or _most_points(form))
+            self._open[-1].packed += packed[start * width : stop * width]
+            start, room = stop, 0
         self.form, self.packed = _form(form.features, form.counters), self._open[-1].packed
 
     def seal(self, first_kept: int, put: Callable[[Run], str]) -> list[str]:
@@ -103,21 +111,17 @@ class Journal:
 
 
 def record_crowd(journals: Mapping[Labels, Journal], batch: Batch, crowd: Crowd, size: int) -> None:
-    """Their points are laid out in one go, and then dealt out.
-
-    Replicas may differ in who is in a crowd, and blobs are named in order. So runs end where `record` ends them.
-    """
+    """Their points are laid out in one go, and then dealt out."""
     whole = Run.starting(crowd.verdicts, 0)
     whole.extend(batch, crowd.verdicts)
     packed, width, arrived = bytes(whole.packed), len(whole.packed) // len(whole), batch.arrived
-    form, start, step = _form(whole.features, whole.counters), 0, width * _points_at_once(crowd.verdicts)
+    form, start = _form(whole.features, whole.counters), 0
     for journal, stop in zip(
         list(map(journals.__getitem__, crowd.entities)), (crowd.ends * width).tolist(), strict=True
     ):
         journal.heard, journal.ended = arrived, False
-        if journal.form is form and len(journal.packed) < _RUN_BYTES and stop - start <= step:
+        if journal.form is form and len(journal.packed) + stop - start <= _RUN_BYTES:
             journal.packed += packed[start:stop]
         elif size:
-            for at in range(start, stop, step):
-                journal.append(whole, crowd.verdicts.seqs.item(at // width), packed[at : min(at + step, stop)])
+            journal.append(whole, crowd.verdicts.seqs.item(start // width), packed[start:stop])
         start = stop

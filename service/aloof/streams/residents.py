@@ -142,6 +142,7 @@ class Residents:
         idle = idle_since()
 
         async def rest(replica: Replica) -> None:
+            await self._workers.run((await replica.current()).regulars.hand_in)
             await replica.submit(partial(_checkpointing, lambda shelf: shelf.holds_up_rest(idle)))
             await self._workers.run(partial((await replica.current()).shelf.rest, idle))
 
@@ -149,7 +150,7 @@ class Residents:
         for name, replica in self._replicas.items():
             if not replica.users and (everything or replica.last_used < idle):
                 works[name] = _release
-            elif replica.state and len(replica.state.journals) > 1:
+            elif replica.state and len(replica.state.pipeline.entities) > 1:
                 works[name] = rest
         await asyncio.gather(*(self.locked(name, work, is_use=False) for name, work in works.items()))
 

@@ -1,7 +1,7 @@
 """What a process holds of a stream: the last checkpoint, with the log's later entries applied."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -26,8 +26,10 @@ from aloof.streams.entries import (
 )
 from aloof.streams.expiry import Expiry
 from aloof.streams.joins import Joins
+from aloof.streams.journal import Journal
 from aloof.streams.ledger import Ledger
 from aloof.streams.misspelling import Makeup
+from aloof.streams.regulars import Regulars
 from aloof.streams.schema import Schema
 from aloof.streams.shards import Layout, is_shard, place_of, stream_of
 from aloof.streams.shelf import Fetch, Shelf
@@ -55,17 +57,27 @@ class StreamState:
         config = Config.stored(manifest.config if manifest else {})
         blobs, is_in_step = (manifest.entities, manifest.is_in_step) if manifest else ([], False)
         self.shelf = Shelf(config, blobs, fetch, place_of(log)[0], is_in_step)
-        self.pipeline, self.journals = self.shelf.pipeline, self.shelf.journals
+        self.pipeline = self.shelf.pipeline
         self.settings = config.model_dump()
         self.ledger = Ledger(manifest.resolved, manifest.last_began) if manifest else Ledger((), None)
         if manifest:
             self.pipeline.fields, self.pipeline.mutes = manifest.fields, manifest.mutes
             self.pipeline.first_incident = manifest.first_incident
         self.shelf.load(idle_since)
-        self.deadlines, self.census = Deadlines(self.pipeline), Census(self.pipeline)
+        self.take_stock()
         self.joins = Joins(self.pipeline, manifest.joins if manifest else [])
-        self.expiry = Expiry(self.pipeline, self.journals)
+        self.expiry = Expiry(self.pipeline, self.shelf.journals)
         self._schema = Schema(self.pipeline.fields, config)
+
+    def take_stock(self) -> None:
+        """After the config has changed, or entities have gone. The regulars have to be dismissed before that."""
+        self.deadlines, self.census = Deadlines(self.pipeline), Census(self.pipeline)
+        self.regulars = Regulars(self.shelf, self.census)
+
+    @property
+    def journals(self) -> Mapping[Labels, Journal]:
+        self.regulars.hand_in()
+        return self.shelf.journals
 
     @property
     def exists(self) -> bool:
@@ -131,7 +143,7 @@ class StreamState:
 
     def checkpoint_can_wait(self, batch: Batch) -> bool:
         """Once all the history that is kept is new, a later checkpoint writes no more of it than this one would."""
-        points, kept = self.shelf.points + len(batch), self.pipeline.config.history.size * len(self.journals)
+        points, kept = self.shelf.points + len(batch), self.pipeline.config.history.size * len(self.pipeline.entities)
         is_small = not batch.carried and not batch.texts and points * 8 * (len(batch.features) + 2) <= LOG_BYTES
         return kept <= points < 4 * kept and is_small and self.replay_seconds(len(batch)) <= REPLAY_SECONDS
 
@@ -153,6 +165,7 @@ class StreamState:
             self.deadlines = Deadlines(self.pipeline)
 
     def checkpoint(self) -> Checkpoint:
+        self.regulars.dismiss()
         blobs, drop = self.shelf.write(self.cursor.chain[:16])
         kept = self.pipeline.mutes, list(self.ledger.resolved), self.ledger.last_began
         entities, first = list(self.shelf.blobs.items()), self.pipeline.first_incident

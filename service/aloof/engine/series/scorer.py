@@ -142,7 +142,7 @@ class SeriesScorer:
         }
 
     def run(self, points: Points, findings: Findings, start: int) -> int:
-        return _run(self._window.members, self._with_scratch(), points, findings, start)
+        return _run(self._window.members, self._with_scratch(), points, findings, start, False)
 
     def slide(self, head: int, tail: int) -> None:
         series, capacity = self._series, self._window.capacity
@@ -213,7 +213,8 @@ def _blame_the_mix(members: Members, series: Series, nearest: int) -> None:
 
 
 @kernel
-def score_rows(members: Members, series: Series, points: Points, findings: Findings, start: int) -> int:
+def score_rows(members: Members, series: Series, points: Points, findings: Findings, start: int, is_shy: bool) -> int:
+    """If `is_shy`, it stops at an outlier, which can then be scored again as if for the first time."""
     for row in range(start, len(points.times)):
         if not has_room(members, 1):
             return row
@@ -227,6 +228,8 @@ def score_rows(members: Members, series: Series, points: Points, findings: Findi
                 _score(members, series, points.values[row], findings, row)
         judge(members, findings, row, findings.score[row] / series.threshold, WARM_UP)
         outlier = findings.flags[row] & OUTLIER
+        if outlier and is_shy:
+            return row
         if placed and (outlier or points.explain):
             nearest_normal(members, series, probe, findings, row)
         if placed and not points.read_only:
