@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from aloof.engine.config import Config
-from aloof.engine.entity import FEATURE_WARM_UP, Entity, EntityState
+from aloof.engine.entity import FEATURE_WARM_UP, Entity
+from aloof.engine.entity_state import EntityState
 from aloof.engine.pipeline import Pipeline
 from aloof.engine.rows import Deal
 from aloof.model import limits

@@ -9,7 +9,8 @@ import pytest
 from aloof.engine.config import Config
 from aloof.engine.detectors import DETECTORS
 from aloof.engine.distances import METRICS
-from aloof.engine.entity import Entity, EntityState
+from aloof.engine.entity import Entity
+from aloof.engine.entity_state import EntityState
 from aloof.engine.pipeline import Pipeline
 from aloof.formats.batches import to_batch
 from aloof.formats.read import read_table

@@ -3,7 +3,8 @@
 import numpy as np
 
 from aloof.engine.config import Config
-from aloof.engine.entity import Entity, EntityState
+from aloof.engine.entity import Entity
+from aloof.engine.entity_state import EntityState
 from aloof.engine.pipeline import Pipeline
 from aloof.model.batch import Batch, KnownField
 from aloof.model.packing import pack, unpack

@@ -5,12 +5,12 @@ from functools import lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from aloof.engine.config import Config
 from aloof.engine.counters import Counters
 from aloof.engine.crowd import Steady
+from aloof.engine.entity_state import EntityState, Resting
 from aloof.engine.idle_scorer import IdleScorer
 from aloof.engine.incidents import Tracker
 from aloof.engine.legend import Legend
@@ -18,65 +18,21 @@ from aloof.engine.nested.base import MakeScorer
 from aloof.engine.nested.projected import ProjectedScorer
 from aloof.engine.nested.shingled import ShingledScorer
 from aloof.engine.pins import Pin
-from aloof.engine.roster import Roster, in_order
+from aloof.engine.roster import in_order
 from aloof.engine.rows import Rows
 from aloof.engine.rules import blame_of, hold_back, muted_by
-from aloof.engine.scorer import Scorer, ScorerState, run_through, slide
+from aloof.engine.scorer import Scorer, run_through, slide
 from aloof.engine.series.scorer import SeriesScorer
-from aloof.engine.tracker_state import TrackerState
 from aloof.engine.window import FUTURE, NONE_EARLIER, SEEDING, STREAK, Earlier, Points, Window, WindowState
 from aloof.model.arrays import Bools, Floats, Ints
 from aloof.model.batch import Batch, Labels, field_key
 from aloof.model.categories import Texts, texts_in
-from aloof.model.controls import Allowances
 from aloof.model.verdicts import MUTED, Findings, Ranking, Unused, Verdicts
 
 FEATURE_WARM_UP = 100
 """The values that a feature needs, when it turns up later, before it counts."""
 QUICK_CELLS = 2**17
 """Values in a batch, times the members that each is compared with."""
-
-
-class EntityState(Struct, frozen=True):
-    seen: int
-    roster: Roster
-    window: WindowState
-    scorer: ScorerState | None
-    tracker: TrackerState
-    counters: dict[str, Floats]
-    allowances: Allowances
-    texts: Texts = {}
-
-    @classmethod
-    def new(cls, first_incident: int = 0) -> "EntityState":
-        return cls(0, Roster(), WindowState.empty(), None, replace(TrackerState.new(), opened=first_incident), {}, {})
-
-    def with_features(self, features: tuple[str, ...]) -> "EntityState":
-        """Members from before a feature came get its first values in rotation, which keeps its spread true."""
-        roster, held = self.roster, len(self.window.ticks)
-        columns, latest = np.empty((len(features), held)), np.empty(len(features))
-        for at, name in enumerate(features):
-            if name in roster.active:
-                was = roster.active.index(name)
-                columns[at], latest[at] = self.window.columns[was], self.window.latest[was]
-            else:
-                columns[at], latest[at] = np.resize(roster.waiting[name][::-1], held)[::-1], roster.waiting[name][-1]
-        waiting = {name: values for name, values in roster.waiting.items() if name not in features}
-        absent = {name: points for name, points in roster.absent.items() if name in features}
-        window = replace(self.window, columns=columns, latest=latest) if features else WindowState.empty()
-        return replace(self, roster=Roster(features, waiting, absent), window=window, scorer=None)
-
-
-class Resting(Struct, frozen=True):
-    """An entity whose window, and all that was learnt from it, are only in the store."""
-
-    labels: Labels
-    seen: int
-    features: tuple[str, ...]
-    members: int
-    warm_up: tuple[int, int]
-    tracker: Tracker
-    allowances: Allowances
 
 
 class Entity:

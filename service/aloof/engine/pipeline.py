@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from aloof.engine.config import Config
 from aloof.engine.counters import Counters
 from aloof.engine.crowd import CRAMPED, DONE, SEEN, Scrape, Steady, score_scrape
-from aloof.engine.entity import Entity, EntityState, Resting
+from aloof.engine.entity import Entity
+from aloof.engine.entity_state import EntityState, Resting
 from aloof.engine.jit import COMPILING
 from aloof.engine.rows import Deal, Rows
 from aloof.engine.rules import NO_BLAME

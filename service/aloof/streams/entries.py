@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from aloof.engine.entity import EntityState
+from aloof.engine.entity_state import EntityState
 from aloof.formats.samples import Key
 from aloof.model.arrays import Bools, Floats, Ints, Slots
 from aloof.model.batch import Batch, Fields, Labels

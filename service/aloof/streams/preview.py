@@ -9,7 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from aloof.engine.config import Config
-from aloof.engine.entity import Entity, EntityState
+from aloof.engine.entity import Entity
+from aloof.engine.entity_state import EntityState
 from aloof.engine.pipeline import Pipeline
 from aloof.formats.batches import to_batch
 from aloof.formats.incidents import incident_info

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aloof.engine.config import Config
-from aloof.engine.entity import Entity, EntityState
+from aloof.engine.entity import Entity
+from aloof.engine.entity_state import EntityState
 from aloof.formats.replies import past_points, ranked_point
 from aloof.model.batch import Labels
 from aloof.model.controls import selects

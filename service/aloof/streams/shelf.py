@@ -6,7 +6,8 @@ from itertools import filterfalse
 from typing import TypeVar
 
 from aloof.engine.config import Config
-from aloof.engine.entity import Entity, EntityState
+from aloof.engine.entity import Entity
+from aloof.engine.entity_state import EntityState
 from aloof.engine.pipeline import Pipeline
 from aloof.engine.window import LARGE, Earlier, Stretch
 from aloof.formats.memo import Memo
