@@ -24,6 +24,7 @@ from aloof.engine.distances import (
     rough_cells,
 )
 from aloof.engine.jit import address_of
+from aloof.engine.lists import rows
 from aloof.engine.metrics import blame, fields, plugins, sphere
 from aloof.engine.scaling import METHODS, Scaling
 from aloof.engine.window import Window
@@ -51,7 +52,7 @@ def scaling_for(metric: str, features: FeaturesConfig, window: Window, factors: 
 
 
 def plain_space(metric: int, p: float, norm: int, weights: Floats, capacity: int) -> Space:
-    points, rough = np.zeros((capacity, axes := len(weights))), rough_cells(axes, capacity)
+    points, rough = rows(capacity, axes := len(weights), np.float64), rough_cells(axes, capacity)
     return Space(metric, p, norm, points, weights, np.zeros(axes), rough, np.zeros(capacity, np.float32))
 
 

@@ -152,7 +152,9 @@ class NeighbourScorer:
         graph, aids, capacity = self._graph, self._aids, self._window.capacity
         move, padded, space = (head, tail, capacity), (head, tail, capacity + WIDTH), graph.space
         space = space._replace(
-            points=slid(space.points, *move), rough=slid(space.rough, *padded, axis=1), slack=slid(space.slack, *move)
+            points=slid_rows(space.points, *move),
+            rough=slid(space.rough, *padded, axis=1),
+            slack=slid(space.slack, *move),
         )
         if (own := space.own).exact:
             tally = tally_for(capacity, own.tally[:2]) if len(own.tally) else own.tally

@@ -39,7 +39,8 @@ def _cells(graph: Graph) -> int:
 
 def reordered(graph: Graph) -> int:
     """How many points at a time. Near ones share leaves in the cache, but the first waits longer for its search."""
-    return min(_cells(graph) // 2**13, 256) if _cells(graph) > CACHED_CELLS else 1
+    most = 256 if graph.linked else 1024  # With no lists to keep up, the scoring is too brief for its wait to matter.
+    return min(_cells(graph) // 2**13, most) if _cells(graph) > CACHED_CELLS else 1
 
 
 def list_length(k: int, is_linked: bool) -> int:
