@@ -51,7 +51,7 @@ class Trial(NamedTuple):
     samples: int
     """In a request."""
     share: float
-    """Of `--scrapes`, which by default reach from one checkpoint to the next. A shorter row pays that share of one."""
+    """Of `--scrapes`, which by default take in a checkpoint of each shard. A shorter row pays that share of one."""
 
 
 TRIALS = [
@@ -152,7 +152,7 @@ def check_scores(http: httpx.Client, fleet: Fleet, scrapes: int) -> None:
 
 @click.command()
 @click.option("--series", default=10_000, type=click.IntRange(100, 20_000), show_default=True)
-@click.option("--scrapes", default=SCRAPES, type=click.IntRange(10, 1000), show_default=True, help="In a row.")
+@click.option("--scrapes", default=SCRAPES + 5, type=click.IntRange(10, 1000), show_default=True, help="In a row.")
 @click.option("--workers", default=1, type=click.IntRange(1), show_default=True)
 @click.option("--rows", default=len(TRIALS), type=click.IntRange(1), help="Time only so many of the table's rows.")
 def main(series: int, scrapes: int, workers: int, rows: int) -> None:

@@ -1,13 +1,16 @@
 import numpy as np
 from msgspec.structs import replace
 
+from aloof.formats.samples import key_of
 from aloof.model.packing import pack, unpack
 from aloof.store.base import Cursor, Entry
 from aloof.streams import shelf
 from aloof.streams.applying import apply_entry
-from aloof.streams.entries import ConfigEntry, Manifest, PointsEntry
+from aloof.streams.entries import ConfigEntry, Manifest, PointsEntry, SamplesEntry
 from aloof.streams.state import StreamState
 from tests.support.engine import batch_of
+from tests.support.remote_write import scrapes, write
+from tests.support.server import history, wait_for
 
 
 def test_a_scrape_of_many_entities_does_not_write_all_their_windows():
@@ -43,3 +46,27 @@ def test_shards_take_turns_at_checkpoints_whether_or_not_they_restart(monkeypatc
     for restarting in (False, True):
         found = [scrapes_with_checkpoints(f"fleet/{at}/4", restarting) for at in range(4)]
         assert found == [[0, 2, 10, 18], [0, 4, 12, 20], [0, 6, 14], [0, 8, 16]]
+
+
+def test_samples_make_no_checkpoint_that_the_log_does_not_ask_for():
+    """A version that found one due elsewhere would seal history into blobs that nobody has written."""
+    state, count = StreamState("fleet", Cursor(), None, fetch=None), 2 * shelf.BATCHED
+    columns = np.zeros(count, np.int32), np.arange(count), np.ones(count), *np.zeros((2, count), np.bool_)
+    entry = pack(SamplesEntry(count, [key_of((("host", "a"),))], *columns, None, False))
+    assert apply_entry(state, Entry(Cursor(1, "a"), entry), answer=True).outcome.checkpoint is None
+    assert state.checkpoint_due(0, ())
+
+
+def test_the_scorer_of_telemetry_asks_for_checkpoints(api, monkeypatch):
+    monkeypatch.setattr(shelf, "LONGEST_LOG", 0)
+    monkeypatch.setattr(shelf, "SCRAPES", 10)
+    assert api.put("/v1/streams/prometheus", json={}).is_success
+    for scrape in range(12):
+        write(api, [({"__name__": "up", "host": host}, scrapes([float(scrape)], scrape)) for host in "abcde"])
+    runtime = api.app.state.runtime
+
+    def stored_entities():
+        return len(unpack(api.portal.call(runtime.spread.store.load, "prometheus")[1], Manifest).entities)
+
+    wait_for(lambda: stored_entities() == 5)
+    assert [point["values"]["value"] for point in history(api, "prometheus", label="host=c")] == list(range(12))

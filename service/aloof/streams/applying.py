@@ -1,7 +1,6 @@
 """What each kind of entry does to a stream's state, and what is to be committed for it."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import Any, cast
 
 import msgspec
@@ -23,7 +22,6 @@ from aloof.streams import effects
 from aloof.streams.clock import now
 from aloof.streams.effects import Effects
 from aloof.streams.entries import (
-    CheckpointEntry,
     ConfigEntry,
     Control,
     EndEntry,
@@ -41,6 +39,7 @@ from aloof.streams.entries import (
 from aloof.streams.intake_entries import steps_of
 from aloof.streams.journal import record_crowd
 from aloof.streams.ledger import FEEDBACK, Notes
+from aloof.streams.regulars import suits_regulars
 from aloof.streams.shards import LAYOUT
 from aloof.streams.state import StreamState
 
@@ -72,7 +71,7 @@ def apply_entry(state: StreamState, entry: Entry, answer: bool, content: LogEntr
     if isinstance(content, SamplesEntry):
         return _apply_samples(state, content, answer)
     if isinstance(content, TickEntry):
-        return _apply_steps(state, [*state.joins.give_up(content.time, content.time), content], False, answer)
+        return _apply_steps(state, [*state.joins.give_up(content.time, content.time), content], answer)
     if isinstance(content, PointsEntry):
         state.shelf.entries += 1
         return _apply_points(state, content, answer)
@@ -80,7 +79,6 @@ def apply_entry(state: StreamState, entry: Entry, answer: bool, content: LogEntr
 
 
 def _apply_samples(state: StreamState, entry: SamplesEntry, answer: bool) -> Applied:
-    """Whether a checkpoint is due follows from the log alone, so every process finds the same."""
     state.shelf.entries += 1
     if entry.joining:
         return _apply_parts(state, entry, entry.joining, answer)
@@ -88,10 +86,9 @@ def _apply_samples(state: StreamState, entry: SamplesEntry, answer: bool) -> App
     rest = state.regulars.take(entry)
     state.shelf.points += (quiet := len(entry.times) - len(rest.times))
     series = state.shelf.labels_of(rest.series)
-    is_due = state.checkpoint_due(len(rest.times), series)
-    applied = _apply_steps(state, steps_of(rest, series, state.pipeline) if series else (), is_due, answer)
-    if series and not entry.backfill:
-        state.regulars.seat(rest.series, series)
+    applied = _apply_steps(state, steps_of(rest, series, state.pipeline) if series else (), answer)
+    if series and suits_regulars(entry):
+        state.regulars.seat(rest, series)
     return msgspec.structs.replace(applied, points=applied.points + quiet)
 
 
@@ -99,9 +96,8 @@ def _apply_parts(state: StreamState, entry: SamplesEntry, joining: Joining, answ
     """They lengthen the log whether or not they make points, but are quicker to replay."""
     series = state.shelf.labels_of(entry.series)
     state.shelf.points += 1 + len(entry.times) // 4
-    is_due = state.checkpoint_due(0, series)
     _hear(state, [series[at] for at in np.unique(entry.series_of[~entry.stale]).tolist()], entry.arrived)
-    return _apply_steps(state, state.joins.take(entry, series, joining), is_due, answer)
+    return _apply_steps(state, state.joins.take(entry, series, joining), answer)
 
 
 def _note_arrival(state: StreamState, arrived: int) -> None:
@@ -118,12 +114,10 @@ def _hear(state: StreamState, senders: list[Labels], arrived: int) -> None:
         state.shelf.changed[labels].hear(arrived)
 
 
-def _apply_steps(
-    state: StreamState, entries: Iterable[PointsEntry | Control], checkpoint: bool, answer: bool
-) -> Applied:
+def _apply_steps(state: StreamState, entries: Iterable[PointsEntry | Control], answer: bool) -> Applied:
     steps = [
         _apply_points(state, it, answer, replying=False) if isinstance(it, PointsEntry) else _apply_control(state, it)
-        for it in chain(entries, [CheckpointEntry()] if checkpoint else [])
+        for it in entries
     ] or [Applied(Outcome(state.cursor, due=state.due()), b"")]
     events = [event for step in steps for event in step.outcome.events]
     notes = {name: note for step in steps for name, note in step.outcome.notes.items()}

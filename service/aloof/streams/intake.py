@@ -177,6 +177,7 @@ class Intake:
                 async with self._turn():
                     inlet.has_news = False
                     await self._streams.catch_up(name)
+                    await self._streams.checkpoint_if_due(name)
             inlet.newcomers = frozenset()
         except AloofError:
             pass  # The check on the store logs its faults.

@@ -1,7 +1,7 @@
 """Takes the samples of quiet series without a visit to their Python objects, which costs more than their scoring."""
 
 from collections.abc import Iterable
-from itertools import repeat
+from itertools import compress, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +38,10 @@ class _Regular(NamedTuple):
     form: Run
 
 
+def suits_regulars(entry: SamplesEntry) -> bool:
+    return COMPILING and len(entry.times) >= FEWEST and not entry.backfill
+
+
 class Regulars:
     """A series gets a seat once it has been scored the usual way, and leaves it before anything else is done to it.
 
@@ -50,10 +54,11 @@ class Regulars:
         self._by_labels: dict[Labels, int] = {}
         self._seated: dict[int, _Regular] = {}
         self._seats = np.zeros(1, _SEAT)
+        self._is_holding = False
 
     def take(self, entry: SamplesEntry) -> SamplesEntry:
         """Score, learn and record the samples that bring no news. Returns the others."""
-        if not self._seated or entry.backfill or len(entry.times) < FEWEST:
+        if not (self._seated and suits_regulars(entry)):
             return entry
         seats, count = self._seats_of(entry), len(entry.times)
         if not np.count_nonzero(addresses := self._seats["address"][seats]):
@@ -72,7 +77,7 @@ class Regulars:
         self._census.follow(seats, reached[:, SEEN:])
         held = self._seats["held"][seats]
         self._seats["tray"][seats, held], self._seats["heard"][seats] = points, entry.arrived
-        self._seats["held"][seats] = held + 1
+        self._seats["held"][seats], self._is_holding = held + 1, True
         self._empty_trays(seats[held == TRAY - 1])
         return only_rows(entry, ~done)
 
@@ -84,10 +89,12 @@ class Regulars:
         seats[entry.stale] = _NOBODY
         return seats
 
-    def seat(self, keys: list[Key], series: list[Labels]) -> None:
-        """These have just had live samples. After a checkpoint, each has to count as changed again first."""
+    def seat(self, entry: SamplesEntry, series: list[Labels]) -> None:
+        """These have just been scored the usual way, and so count as changed until the next checkpoint."""
         pipeline, changed = self._pipeline, self._shelf.changed
-        alive = {labels: key for key, labels in zip(keys, series, strict=True) if labels in changed and COMPILING}
+        singles = compress(zip(entry.series, series, strict=True), (np.bincount(entry.series_of) == 1).tolist())
+        if not (alive := {labels: key for key, labels in singles if labels in changed}):
+            return
         entities, counters = pipeline.awake(list(alive)), Counters(pipeline.config, {})
         if len(self._seats) <= (needed := len(pipeline.entities)):
             self._seats = np.append(self._seats, np.zeros(needed + needed // 8 + 1 - len(self._seats), _SEAT))
@@ -97,6 +104,7 @@ class Regulars:
             for entity, seat, address in zip(entities, seats, pipeline.addresses(entities, features), strict=True):
                 if address and not (journal := changed[entity.labels]).ended:
                     self._by_key[alive[entity.labels]] = self._by_labels[entity.labels] = seat
+                    self._shelf.by_key[alive[entity.labels]] = entity.labels
                     self._seated[seat], self._seats["address"][seat] = _Regular(entity, journal, form), address
 
     def dismiss(self, series: Iterable[Labels] | None = None) -> None:
@@ -112,8 +120,9 @@ class Regulars:
 
     def hand_in(self) -> None:
         """Bring every journal up to date."""
-        if self._seated:
+        if self._is_holding:
             self._empty_trays(self._seats["held"].nonzero()[0])
+            self._is_holding = False
 
     def _empty_trays(self, seats: Ints) -> None:
         if not len(seats):

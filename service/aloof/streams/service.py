@@ -21,7 +21,7 @@ from aloof.store.base import Claim, Store
 from aloof.streams.admission import admit, admit_for_scoring, require_fit_fields
 from aloof.streams.budget import Budget
 from aloof.streams.clock import now
-from aloof.streams.entries import ConfigEntry, Control, PointsEntry, TickEntry
+from aloof.streams.entries import CheckpointEntry, ConfigEntry, Control, PointsEntry, TickEntry
 from aloof.streams.feedback import Feedback, feedback_entry
 from aloof.streams.misspelling import Makeup, check_config
 from aloof.streams.overlap import LEAST_POINTS
@@ -200,6 +200,15 @@ class Streams:
             )
 
         await self._locked(name, catch_up)
+
+    async def checkpoint_if_due(self, name: str) -> None:
+        """For telemetry, whose appenders do not know the state. As an entry, it falls alike in every version."""
+
+        async def propose(state: StreamState) -> Proposal | bytes:
+            return Proposal(CheckpointEntry(), revises=False) if state.shelf.is_due(0, ()) else b""
+
+        if (state := self.residents.held(name)) and state.shelf.is_due(0, ()):
+            await self._locked(name, lambda replica: replica.submit(propose))
 
     async def tick(self, name: str, listened: float) -> None:
         """Report the silences that are due. `listened` says for how many seconds points could have been taken."""
