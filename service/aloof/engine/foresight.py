@@ -165,6 +165,11 @@ def recall(graph: Graph, ahead: Foresight, point: int) -> bool:
     # With more newcomers than this, as when the data drifts, a search would have been as quick.
     ahead.marks[WASTE] -= graph.reached[0] - np.int64(found) <= 2 * len(slots)
     _add_widened(graph)
+    if graph.linked:  # Scoring and linking read these lists next. A shared CPU cache may not have kept them.
+        for slot in scratch.picked[:found]:
+            prefetch_row(graph.neighbours, graph.distances, slot)
+            prefetch(graph.radii, slot)
+            prefetch(graph.gates, slot)
     row = tail if graph.linked else 0
     for rank in range(graph.neighbours.shape[1]):
         graph.neighbours[row, rank], graph.distances[row, rank] = slots[rank], distances[rank]

@@ -1,7 +1,6 @@
 """Sorted lists of neighbours, changed eight entries at a time, with no branch to mispredict.
 
-A list's row is a multiple of STEP long, and its unused distances are infinite. The cells just before and after
-a row are read, so the arrays come from `rows`.
+A list's row is a multiple of STEP long, and its unused distances are infinite.
 """
 
 from typing import Any
@@ -26,10 +25,10 @@ def row_length(k: int) -> int:
 
 
 def rows(count: int, length: int, kind: type) -> np.ndarray:
-    """They start on cache lines."""
+    """They start on a cache line, and share none with another array."""
     size = np.dtype(kind).itemsize
-    cells: np.ndarray = np.zeros(count * length + 192 // size, kind)
-    start = (64 + -cells.ctypes.data % 64) // size
+    cells: np.ndarray = np.zeros(count * length + 128 // size, kind)
+    start = -cells.ctypes.data % 64 // size
     return cells[start : start + count * length].reshape(count, length)
 
 
@@ -59,19 +58,33 @@ def _at_most(_context: Any, array: Any, offset: Any, limit: Any) -> Any:
     return instruction(types.int64(array, types.int64, array.dtype), emit)
 
 
-@intrinsic
-def _copy(_context: Any, array: Any, target: Any, source: Any, first: Any) -> Any:
-    """STEP cells, but for those before the one that is `first` of them."""
-    kind = ir.DoubleType() if array.dtype.bitwidth == 64 else ir.FloatType()
+def _shift(array: Any, by: int) -> Any:
+    """Of the STEP cells at an offset, those from `first` on take the value that lies `by` places further.
 
-    def emit(builder: Any, data: Any, to: Any, start: Any, lane: Any) -> None:
-        old, new = (builder.load(_cells(builder, data, at, kind), align=4) for at in (to, start))
+    One of them takes it from the STEP cells `beside`. Reading across a row's end instead would wait for memory.
+    """
+    kind = ir.DoubleType() if array.dtype.bitwidth == 64 else ir.FloatType()
+    lanes = ir.VectorType(_INT, STEP)
+
+    def emit(builder: Any, data: Any, offset: Any, beside: Any, first: Any) -> None:
+        old, other = (builder.load(_cells(builder, data, at, kind), align=4) for at in (offset, beside))
+        new = builder.shuffle_vector(old, other, lanes([(lane + by) % (2 * STEP) for lane in range(STEP)]))
         # Without the fence this becomes a masked store, which some CPUs take ten times as long over.
         old = call_llvm(builder, f"arithmetic.fence.v{STEP}f{array.dtype.bitwidth}", old.type, old)
-        moved = builder.icmp_signed(">=", ir.VectorType(_INT, STEP)(list(range(STEP))), _each(builder, lane))
-        builder.store(builder.select(moved, new, old), _cells(builder, data, to, kind), align=4)
+        moved = builder.icmp_signed(">=", lanes(list(range(STEP))), _each(builder, first))
+        builder.store(builder.select(moved, new, old), _cells(builder, data, offset, kind), align=4)
 
     return instruction(types.void(array, types.int64, types.int64, types.int32), emit)
+
+
+@intrinsic
+def _make_room(_context: Any, array: Any, offset: Any, beside: Any, first: Any) -> Any:
+    return _shift(array, -1)
+
+
+@intrinsic
+def _close_up(_context: Any, array: Any, offset: Any, beside: Any, first: Any) -> Any:
+    return _shift(array, 1)
 
 
 @inlined
@@ -91,8 +104,9 @@ def insert_latest(slots: Slots, distances: Floats, slot: int, gap: float) -> Non
     for start in range(0, len(slots), STEP):
         at += count_bits(_at_most(distances, start, gap))
     for start in range(len(slots) - STEP, -1, -STEP):
-        _copy(slots, start, start - 1, at + 1 - start)
-        _copy(distances, start, start - 1, at + 1 - start)
+        before = max(start - STEP, 0)
+        _make_room(slots, start, before, at + 1 - start)
+        _make_room(distances, start, before, at + 1 - start)
     slots[np.uint64(at)], distances[np.uint64(at)] = slot, gap
 
 
@@ -107,8 +121,9 @@ def drop_expired(slots: Slots, distances: Floats, length: int, head: int) -> int
         while expired:
             at = 63 - leading_zeros(expired)
             for start in range(part, len(slots), STEP):
-                _copy(slots, start, start + 1, part + at - start)
-                _copy(distances, start, start + 1, part + at - start)
+                after = min(start + STEP, len(slots) - STEP)
+                _close_up(slots, start, after, part + at - start)
+                _close_up(distances, start, after, part + at - start)
             distances[len(distances) - 1] = np.inf
             expired, length = expired ^ 1 << at, length - 1
     return length
