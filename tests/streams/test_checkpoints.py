@@ -1,12 +1,15 @@
 import numpy as np
+import pytest
 from msgspec.structs import replace
 
 from aloof.formats.samples import key_of
+from aloof.model.errors import Unavailable
 from aloof.model.packing import pack, unpack
 from aloof.store.base import Cursor, Entry
 from aloof.streams import shelf
 from aloof.streams.applying import apply_entry
-from aloof.streams.entries import ConfigEntry, Manifest, PointsEntry, SamplesEntry
+from aloof.streams.entries import CheckpointEntry, ConfigEntry, Manifest, PointsEntry, SamplesEntry
+from aloof.streams.service import Streams
 from aloof.streams.state import StreamState
 from tests.support.engine import batch_of
 from tests.support.remote_write import scrapes, write
@@ -57,7 +60,26 @@ def test_samples_make_no_checkpoint_that_the_log_does_not_ask_for():
     assert state.checkpoint_due(0, ())
 
 
-def test_the_scorer_of_telemetry_asks_for_checkpoints(api, monkeypatch):
+@pytest.mark.parametrize("restarting", [False, True])
+def test_of_checkpoints_that_replicas_ask_for_at_once_only_the_first_is_made(restarting):
+    state, made = StreamState("fleet", Cursor(), None, fetch=None), []
+    for position, seen in enumerate([0, 0, 0, 1, 3, 5], 1):
+        entry = Entry(Cursor(position, f"{position:016}"), pack(CheckpointEntry(seen)))
+        if checkpoint := apply_entry(state, entry, answer=True).outcome.checkpoint:
+            made.append(position)
+            state = (
+                StreamState("fleet", state.cursor, unpack(checkpoint.state, Manifest), None) if restarting else state
+            )
+    assert made == [1, 4, 6]
+
+
+@pytest.mark.parametrize("is_refused", [False, True])
+def test_telemetry_gets_its_checkpoint_from_the_scorer_or_else_later(api, monkeypatch, is_refused):
+    async def refuse(*_):
+        raise Unavailable("The store is full.", "Make room.")
+
+    if is_refused:
+        monkeypatch.setattr(Streams, "checkpoint_if_due", refuse)
     monkeypatch.setattr(shelf, "LONGEST_LOG", 0)
     monkeypatch.setattr(shelf, "SCRAPES", 10)
     assert api.put("/v1/streams/prometheus", json={}).is_success
@@ -66,6 +88,8 @@ def test_the_scorer_of_telemetry_asks_for_checkpoints(api, monkeypatch):
     runtime = api.app.state.runtime
 
     def stored_entities():
+        if is_refused:
+            api.portal.call(runtime.streams.residents.release)
         return len(unpack(api.portal.call(runtime.spread.store.load, "prometheus")[1], Manifest).entities)
 
     wait_for(lambda: stored_entities() == 5)

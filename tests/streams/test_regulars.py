@@ -29,7 +29,7 @@ def controls_at(scrape, config):
         400: [entries.ForgetEntry(SERIES[4], START, time - 10 * STEP)],
         500: [entries.ConfigEntry({**config, "window": {"size": 120}})],
     }.get(scrape, [])
-    yield from [entries.CheckpointEntry()] if scrape % 75 == 74 else []
+    yield from [entries.CheckpointEntry(seen=2**62)] if scrape % 75 == 74 else []
     yield from [entries.TickEntry(time + 9)] if scrape % 7 == 0 else []
     yield from [entries.PointsEntry(point_for(SERIES[0], time + 9), None, False, False)] if scrape % 53 == 52 else []
 

@@ -140,7 +140,7 @@ def test_a_checkpoint_writes_what_is_new_even_after_a_change_of_config(large):
 def test_a_large_window_is_not_copied_to_be_loaded_written_or_slid(large):
     assert extra_bytes(large.restart) < 8e6
     large.apply(points(np.ones((1, 16)), 400_000, checkpoint=False))
-    assert extra_bytes(lambda: large.apply(entries.CheckpointEntry())) < 8e6
+    assert extra_bytes(lambda: large.apply(entries.CheckpointEntry(large.state.cursor.position))) < 8e6
     columns = np.arange(4e6).reshape(4, -1).copy()
     expected = columns[:, 7:-1].copy()
     assert extra_bytes(lambda: slid(columns, 7, 10**6 - 1, 10**6, axis=1)) < 1e6

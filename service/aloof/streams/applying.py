@@ -22,6 +22,7 @@ from aloof.streams import effects
 from aloof.streams.clock import now
 from aloof.streams.effects import Effects
 from aloof.streams.entries import (
+    CheckpointEntry,
     ConfigEntry,
     Control,
     EndEntry,
@@ -75,6 +76,8 @@ def apply_entry(state: StreamState, entry: Entry, answer: bool, content: LogEntr
     if isinstance(content, PointsEntry):
         state.shelf.entries += 1
         return _apply_points(state, content, answer)
+    if isinstance(content, CheckpointEntry) and content.seen < state.last_checkpoint:
+        return _apply_steps(state, (), answer)  # A second would trim the log under replicas that are just behind.
     return _apply_control(state, content)
 
 

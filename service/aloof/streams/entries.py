@@ -75,7 +75,8 @@ class FollowEntry(Struct, frozen=True, tag="follow"):
 
 
 class CheckpointEntry(Struct, frozen=True, tag="checkpoint"):
-    pass
+    seen: int
+    """The position at which it was asked for. If a checkpoint has come since, this one is passed over."""
 
 
 class TickEntry(Struct, frozen=True, tag="tick"):

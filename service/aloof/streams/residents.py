@@ -143,7 +143,8 @@ class Residents:
 
         async def rest(replica: Replica) -> None:
             await self._workers.run((await replica.current()).regulars.hand_in)
-            await replica.submit(partial(_checkpointing, lambda shelf: shelf.holds_up_rest(idle)))
+            # One that is due was refused by a full store, or its samples were scored by a sweep.
+            await replica.submit(partial(checkpointing, lambda shelf: shelf.holds_up_rest(idle) or shelf.is_due()))
             await self._workers.run(partial((await replica.current()).shelf.rest, idle))
 
         works = {}
@@ -224,7 +225,7 @@ async def _overdue(replica: Replica) -> None:
 async def _release(replica: Replica) -> None:
     with suppress(Unavailable):  # The log has it all. A checkpoint only spares a replay.
         if replica.state:
-            await replica.submit(partial(_checkpointing, lambda shelf: shelf.is_behind))
+            await replica.submit(partial(checkpointing, lambda shelf: shelf.is_behind))
     replica.forget()
 
 
@@ -236,5 +237,5 @@ async def _forget(replica: Replica) -> None:
     replica.forget()
 
 
-async def _checkpointing(is_wanted: Callable[[Shelf], bool], state: StreamState) -> Proposal | bytes:
-    return Proposal(CheckpointEntry(), revises=False) if is_wanted(state.shelf) else b""
+async def checkpointing(is_wanted: Callable[[Shelf], bool], state: StreamState) -> Proposal | bytes:
+    return Proposal(CheckpointEntry(state.cursor.position), revises=False) if is_wanted(state.shelf) else b""

@@ -21,13 +21,14 @@ from aloof.store.base import Claim, Store
 from aloof.streams.admission import admit, admit_for_scoring, require_fit_fields
 from aloof.streams.budget import Budget
 from aloof.streams.clock import now
-from aloof.streams.entries import CheckpointEntry, ConfigEntry, Control, PointsEntry, TickEntry
+from aloof.streams.entries import ConfigEntry, Control, PointsEntry, TickEntry
 from aloof.streams.feedback import Feedback, feedback_entry
 from aloof.streams.misspelling import Makeup, check_config
 from aloof.streams.overlap import LEAST_POINTS
 from aloof.streams.replica import Proposal, Replica, contended
-from aloof.streams.residents import Residents
+from aloof.streams.residents import Residents, checkpointing
 from aloof.streams.shards import is_shard, stream_of
+from aloof.streams.shelf import Shelf
 from aloof.streams.state import StreamState, no_such_stream
 from aloof.streams.workers import Workers
 from aloof.telemetry import Telemetry
@@ -203,12 +204,8 @@ class Streams:
 
     async def checkpoint_if_due(self, name: str) -> None:
         """For telemetry, whose appenders do not know the state. As an entry, it falls alike in every version."""
-
-        async def propose(state: StreamState) -> Proposal | bytes:
-            return Proposal(CheckpointEntry(), revises=False) if state.shelf.is_due(0, ()) else b""
-
-        if (state := self.residents.held(name)) and state.shelf.is_due(0, ()):
-            await self._locked(name, lambda replica: replica.submit(propose))
+        if (state := self.residents.held(name)) and state.shelf.is_due():
+            await self._locked(name, lambda replica: replica.submit(partial(checkpointing, Shelf.is_due)))
 
     async def tick(self, name: str, listened: float) -> None:
         """Report the silences that are due. `listened` says for how many seconds points could have been taken."""

@@ -152,7 +152,7 @@ class Shelf:
             self.changed[entity.labels] = journal
             self._cost += _weight(entity.members) + CHUNK_COST * len(journal.chunks)
 
-    def is_due(self, points: int, senders: Sequence[Labels]) -> bool:
+    def is_due(self, points: int = 0, senders: Sequence[Labels] = ()) -> bool:
         """A checkpoint's cost grows with the changed windows. Waiting for half as many points keeps its share even.
 
         That also bounds the log, the history held in memory, and the replay after a restart, over all shards.

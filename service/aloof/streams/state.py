@@ -52,6 +52,7 @@ class StreamState:
         """Of the config and the mutes."""
         self.origin = cursor
         """Of the checkpoint that this was restored from."""
+        self.last_checkpoint = cursor.position
         self.pace = math.inf
         """The seconds that a point of the last batch took to score."""
         config = Config.stored(manifest.config if manifest else {})
@@ -166,6 +167,7 @@ class StreamState:
 
     def checkpoint(self) -> Checkpoint:
         self.regulars.dismiss()
+        self.last_checkpoint = self.cursor.position
         blobs, drop = self.shelf.write(self.cursor.chain[:16])
         kept = self.pipeline.mutes, list(self.ledger.resolved), self.ledger.last_began
         entities, first = list(self.shelf.blobs.items()), self.pipeline.first_incident
