@@ -222,8 +222,9 @@ def prefetch_address(_context: Any, address: Any) -> Any:
     return instruction(types.void(types.int64), lambda code, at: _fetch(code, code.inttoptr(at, cgutils.voidptr_t)))
 
 
-def aligned(cells: int) -> np.ndarray:
-    """Starts on a cache line, so that no load straddles two."""
-    spare = np.empty(cells + 16, np.float32)
-    start = -spare.ctypes.data % 64 // 4
+def aligned(cells: int, kind: type = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line, so that no load straddles two, and share none with another array."""
+    size = np.dtype(kind).itemsize
+    spare: np.ndarray = np.zeros(cells + 128 // size, kind)
+    start = -spare.ctypes.data % 64 // size
     return spare[start : start + cells]

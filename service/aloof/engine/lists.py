@@ -11,7 +11,7 @@ from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from aloof.engine.jit import inlined
-from aloof.engine.lanes import call_llvm, count_bits, instruction, intrinsic, prefetch
+from aloof.engine.lanes import aligned, call_llvm, count_bits, instruction, intrinsic, prefetch
 from aloof.engine.window import move
 from aloof.model.arrays import Floats, Slots
 
@@ -25,11 +25,7 @@ def row_length(k: int) -> int:
 
 
 def rows(count: int, length: int, kind: type) -> np.ndarray:
-    """They start on a cache line, and share none with another array."""
-    size = np.dtype(kind).itemsize
-    cells: np.ndarray = np.zeros(count * length + 128 // size, kind)
-    start = -cells.ctypes.data % 64 // size
-    return cells[start : start + count * length].reshape(count, length)
+    return aligned(count * length, kind).reshape(count, length)
 
 
 def slid_rows(array: np.ndarray, head: int, tail: int, capacity: int) -> np.ndarray:
